@@ -1,0 +1,1 @@
+"""The config schema, and reading and checking config files."""

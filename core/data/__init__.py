@@ -1,0 +1,1 @@
+"""Files and tables as columnar batches."""

@@ -1,0 +1,49 @@
+"""A run of rows, as it travels from a file to a model."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from ..arrays import Array
+from .column import Column
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a batch came from."""
+
+    name: str  # the file, for messages
+    stream: int  # tells this file (or part of one) from the others; with a position, it decides a row's fold
+
+
+@dataclass(frozen=True)
+class BadRow:
+    """A row that cannot be used."""
+
+    place: str  # such as `data/eval-3.gz, row 17`
+    problem: str  # names the feature and the way out
+
+
+@dataclass(frozen=True)
+class Batch:
+    origin: Origin
+    positions: Array  # each row's position in its origin, from 0
+    columns: Mapping[str, Column] = field(default_factory=dict)
+    records: Any = None  # the serialized rows, if asked for: a string tensor, so that they never become Python objects
+    bad_rows: tuple[BadRow, ...] = ()  # rows that the reader could not read, and left out
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    def place(self, row: int) -> str:
+        return f"{self.origin.name}, row {self.positions[row] + 1}"
+
+    def take(self, rows: Array) -> "Batch":
+        """The rows at these positions."""
+        records = self.records
+        if records is not None:
+            import tensorflow as tf
+
+            records = tf.gather(records, rows)
+        columns = {name: column.take(rows) for name, column in self.columns.items()}
+        return replace(self, positions=self.positions[rows], columns=columns, records=records)

@@ -1,0 +1,1 @@
+"""The steps of an evaluation: plan, score, accumulate, finish."""

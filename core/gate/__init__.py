@@ -1,0 +1,1 @@
+"""Thresholds to a verdict."""

@@ -1,0 +1,1 @@
+"""MetaGraphDef: node encoding, collections, signatures, static checks, repairs and writing."""

@@ -1,0 +1,1 @@
+"""Mergeable statistics, and the metrics derived from them."""

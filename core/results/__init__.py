@@ -1,0 +1,1 @@
+"""Result tables, TFMA's file formats and the report."""

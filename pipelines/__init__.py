@@ -1,0 +1,1 @@
+"""The command line, the DAG runner and the orchestrator adapters."""
