@@ -1,0 +1,1 @@
+"""Turning a trained model into the folders of a Model artifact."""
