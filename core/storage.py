@@ -1,0 +1,288 @@
+"""The one door to local, gs:// and s3:// paths.
+
+Paths are literal everywhere but in `match`. A missing file is a FileNotFoundError on every kind of storage.
+"""
+
+import atexit
+import contextlib
+import fnmatch
+import functools
+import glob
+import os
+import re
+import shutil
+import tempfile
+import threading
+import uuid
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
+
+from .errors import InputError
+
+if TYPE_CHECKING:
+    from .object_stores import ObjectStore
+
+WORK_PREFIX = ".graphgate-"  # starts the name of everything temporary that we put in a user's folder
+
+_SCHEME = re.compile(r"([a-zA-Z][-a-zA-Z0-9+.]*)://")
+_WILDCARD = re.compile(r"[*?\[]")
+_MISREAD_BY_TENSORFLOW = re.compile(r"[*?\[\\]")
+
+
+class FileInfo(NamedTuple):
+    path: str
+    size: int
+    modified: float  # seconds since 1970
+
+
+@dataclass(frozen=True)
+class StorageOptions:
+    """The Beam options that say how to reach the stores. They may hold keys, so they are never shown or saved."""
+
+    values: tuple[tuple[str, Any], ...] = field(default=(), repr=False)
+
+
+_options = StorageOptions()
+
+
+def current_options() -> StorageOptions:
+    return _options
+
+
+def configure(options: StorageOptions) -> None:
+    """Sets how this process reaches the stores. Workers call it with the launcher's options."""
+    global _options
+    _options = options
+
+
+def is_remote(path: str) -> bool:
+    return _SCHEME.match(os.fspath(path)) is not None
+
+
+def join(base: str, *parts: str) -> str:
+    if is_remote(base):
+        return "/".join([os.fspath(base).rstrip("/"), *(part.strip("/") for part in parts if part)])
+    return os.path.join(base, *parts)
+
+
+def absolute(path: str) -> str:
+    """The path as another process would need it, with no slash at the end."""
+    return os.fspath(path).rstrip("/") if is_remote(path) else os.path.abspath(path)
+
+
+def relative(path: str, folder: str) -> str:
+    """The name under `folder` of a path that `list_files(folder)` gave."""
+    return path[len(os.fspath(folder).rstrip("/")) :].lstrip("/")
+
+
+def file_info(path: str) -> FileInfo | None:
+    """None for a folder too."""
+    if is_remote(path):
+        return _store(path).file_info(os.fspath(path))
+    try:
+        status = os.stat(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    return None if os.path.isdir(path) else FileInfo(os.fspath(path), status.st_size, status.st_mtime)
+
+
+def is_folder(path: str) -> bool:
+    return next(walk_files(path), None) is not None if is_remote(path) else os.path.isdir(path)
+
+
+def exists(path: str) -> bool:
+    return file_info(path) is not None or is_folder(path)
+
+
+def list_names(folder: str) -> list[str]:
+    """The names of the files and folders directly in a folder, sorted."""
+    if is_remote(folder):
+        return sorted(set(_store(folder).list_names(absolute(folder) + "/")) - {""})
+    try:
+        return sorted(os.listdir(folder))
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+
+
+def walk_files(folder: str) -> Iterator[FileInfo]:
+    """The files at any depth, lazily and in no order."""
+    if is_remote(folder):
+        yield from _store(folder).list_files(absolute(folder) + "/")
+        return
+    for name in list_names(folder):
+        path = os.path.join(folder, name)
+        if info := file_info(path):
+            yield info
+        else:
+            yield from walk_files(path)
+
+
+def list_files(folder: str) -> list[FileInfo]:
+    return sorted(walk_files(folder))
+
+
+def match(pattern: str) -> list[FileInfo]:
+    """The files that a pattern names, sorted; for a folder, those under it.
+
+    What exists under its literal name is not a pattern: neither `a[1].csv`, nor the folder in `run[1]/*.csv`.
+    """
+    pattern = os.fspath(pattern)
+    if info := file_info(pattern):
+        return [info]
+    if is_folder(pattern):
+        return list_files(pattern)
+    parts = pattern.split("/")
+    wild = [index for index, part in enumerate(parts) if _WILDCARD.search(part)]
+    if not wild:
+        return []
+    first = next(index for index in wild if index == wild[-1] or not is_folder("/".join(parts[: index + 1])))
+    base = "".join(f"{part}/" for part in parts[:first])
+    if is_remote(pattern):
+        listed = _store(pattern).list_files(base + _WILDCARD.split(parts[first])[0])
+        return sorted(info for info in listed if _matches(info.path[len(base) :].split("/"), parts[first:]))
+    paths = glob.iglob(glob.escape(base) + "/".join(parts[first:]), recursive=True)
+    return sorted({info for path in paths if (info := file_info(path))})
+
+
+def _matches(names: Sequence[str], patterns: Sequence[str]) -> bool:
+    """The rules of `glob`, for an object's name: `**` spans folders, and no wildcard matches a leading dot."""
+    if not names or not patterns:
+        return not names and not patterns
+    hidden = names[0].startswith(".") and not patterns[0].startswith(".")
+    if patterns[0] == "**":
+        rest = patterns[1:]
+        return _matches(names, rest) or (not hidden and (_matches(names[1:], rest) or _matches(names[1:], patterns)))
+    return not hidden and fnmatch.fnmatchcase(names[0], patterns[0]) and _matches(names[1:], patterns[1:])
+
+
+def open_read(path: str) -> BinaryIO:
+    """A seekable stream of the bytes as stored: nothing is decompressed."""
+    return _store(path).open_read(os.fspath(path)) if is_remote(path) else open(path, "rb")
+
+
+def open_write(path: str) -> BinaryIO:
+    if is_remote(path):
+        return _store(path).open_write(os.fspath(path))
+    _make_parents(path)
+    return open(path, "wb")
+
+
+def read_bytes(path: str) -> bytes:
+    with open_read(path) as stream:
+        return stream.read()
+
+
+def write_bytes(path: str, content: bytes) -> None:
+    with open_write(path) as stream:
+        stream.write(content)
+
+
+def write_atomically(path: str, content: bytes) -> None:
+    """Readers see the old content or the new, even if the writer is killed or the disk fills."""
+    if is_remote(path):
+        write_bytes(path, content)
+        return
+    temporary = os.path.join(os.path.dirname(path), WORK_PREFIX + uuid.uuid4().hex)
+    try:
+        write_bytes(temporary, content)
+        os.replace(temporary, path)
+    finally:
+        remove(temporary)
+
+
+def copy_file(source: str, destination: str) -> None:
+    if is_remote(source) and is_remote(destination) and _store(source) is _store(destination):
+        _store(source).copy(source, destination)
+        return
+    with open_read(source) as reader, open_write(destination) as writer:
+        shutil.copyfileobj(reader, writer, 1 << 20)
+
+
+def copy_folder(source: str, destination: str) -> None:
+    for info in list_files(source):
+        name = relative(info.path, source)
+        if ".." in name.split("/"):  # an object may be named anything
+            raise InputError(f'{info.path} would be copied outside its folder; rename it without ".."')
+        copy_file(info.path, join(destination, name))
+
+
+def move_file(source: str, destination: str) -> None:
+    """Within one file system or store. The destination appears whole or not at all."""
+    if is_remote(source):
+        copy_file(source, destination)
+        _store(source).delete(source)
+    else:
+        _make_parents(destination)
+        os.replace(source, destination)
+
+
+def remove_file(path: str) -> None:
+    with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+        if is_remote(path):
+            _store(path).delete(os.fspath(path))
+        else:
+            os.unlink(path)
+
+
+def remove(path: str) -> None:
+    """Removes a file, or a folder with all that it holds. A missing one is no fault."""
+    if is_remote(path):
+        for info in list_files(path):
+            remove_file(info.path)
+    elif os.path.isdir(path) and not os.path.islink(path):
+        shutil.rmtree(path)
+        return
+    remove_file(path)
+
+
+def remove_if_empty(folder: str) -> None:
+    if not is_remote(folder):  # a store has no empty folders
+        with contextlib.suppress(OSError):
+            os.rmdir(folder)
+
+
+_local_folders: dict[tuple[str, tuple[FileInfo, ...]], str] = {}
+_local_folders_lock = threading.Lock()
+
+
+def local_folder(path: str) -> str:
+    """A local folder with this content, under a name that TensorFlow reads rightly. It lasts as long as the process.
+
+    TensorFlow has no s3://, and its checkpoint reader takes a name for a pattern.
+    """
+    path = absolute(path)
+    if not is_remote(path) and not _MISREAD_BY_TENSORFLOW.search(path):
+        return path
+    files = tuple(list_files(path)) if is_remote(path) else ()
+    if is_remote(path) and not files:
+        raise FileNotFoundError(path)
+    with _local_folders_lock:
+        if (path, files) not in _local_folders:
+            local = os.path.join(_scratch_folder(), uuid.uuid4().hex)
+            if is_remote(path):
+                copy_folder(path, local)
+            else:
+                os.symlink(path, local)
+            _local_folders[path, files] = local
+        return _local_folders[path, files]
+
+
+@functools.cache
+def _scratch_folder() -> str:
+    folder = tempfile.mkdtemp(prefix="graphgate-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return folder
+
+
+def _make_parents(path: str) -> None:
+    os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
+
+
+def _store(path: str) -> "ObjectStore":
+    scheme = os.fspath(path).partition("://")[0]
+    if scheme not in ("gs", "s3"):
+        raise InputError(f"{path}: {scheme}:// is not supported; give a local path, or one under gs:// or s3://")
+    from .object_stores import connect
+
+    return connect(scheme, _options)
