@@ -1,0 +1,1 @@
+"""Faults that can be seen in a SavedModel without running it."""

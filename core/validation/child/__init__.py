@@ -1,0 +1,1 @@
+"""What runs in a sandbox's process. Importing these modules must not import TensorFlow's Python package."""

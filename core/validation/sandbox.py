@@ -1,0 +1,142 @@
+"""A process for a model to run in, under limits of time and memory. Whose fault an ending is gets decided here."""
+
+import contextlib
+import multiprocessing
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, Self
+
+import psutil
+
+from ..graph.checks.findings import Code, Finding
+from . import child
+from .child.messages import Status
+
+_POLL_SECONDS = 0.02
+_START_SECONDS = 600  # starting is our work, so the model's limit does not apply
+# What a process brings on itself. Any other signal came from outside: an operator, or the kernel short of memory.
+_CRASHES = (signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGTRAP)
+
+
+@dataclass(frozen=True)
+class Limits:
+    seconds: float  # for the load, and for each call
+    memory_bytes: int  # resident
+
+
+class ModelStoppedError(Exception):
+    """The model can be asked nothing more: it did not load, crashed, hung or outgrew its memory."""
+
+    def __init__(self, finding: Finding) -> None:
+        super().__init__(finding)
+        self.finding = finding
+
+
+class Sandbox:
+    """A fault of the model is a ModelStoppedError or a TensorFlowError; any other is a RuntimeError."""
+
+    def __init__(
+        self, runtime: Literal["c_runtime", "python_runtime"], limits: Limits, op_libraries: Sequence[str] = ()
+    ) -> None:
+        self._limits = limits
+        self.peak_memory_bytes = 0
+        with contextlib.ExitStack() as owned:
+            self._log = owned.enter_context(tempfile.TemporaryFile())
+            # A relative path left in the graph finds nothing in an empty folder, as on a server.
+            folder = owned.enter_context(tempfile.TemporaryDirectory(prefix="graphgate-sandbox-"))
+            self._connection, theirs = multiprocessing.Pipe()
+            owned.enter_context(self._connection)
+            with theirs:
+                try:
+                    self._process = subprocess.Popen(
+                        [sys.executable, "-m", child.__name__, str(theirs.fileno()), runtime, *op_libraries],
+                        stdin=subprocess.PIPE,  # the process exits when this closes
+                        stdout=self._log,
+                        stderr=self._log,
+                        pass_fds=[theirs.fileno()],
+                        cwd=folder,
+                        env=os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
+                        process_group=0,  # Ctrl-C is for the parent to act on
+                    )
+                except OSError as error:
+                    raise RuntimeError(f"the process that runs the model could not start: {error}") from error
+            owned.enter_context(self._process)
+            owned.callback(self._process.kill)
+            self._await_start()
+            self._watched = psutil.Process(self._process.pid)
+            self._owned = owned.pop_all()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._owned.close()
+
+    def ask(self, place: str, method: str, *arguments: Any) -> Any:
+        """What the runtime's method returns. `place` is where a finding would say that it happened."""
+        deadline = time.monotonic() + self._limits.seconds
+        try:
+            self._connection.send((method, arguments))
+            while not self._connection.poll(_POLL_SECONDS):
+                self._check_memory(place)
+                if time.monotonic() > deadline:
+                    raise self._stop(Code.TIME_LIMIT, place, f"no answer came in {self._limits.seconds:g} seconds")
+            outcome, value = self._connection.recv()
+        except (EOFError, OSError):
+            raise self._explain_death(place) from None
+        self._check_memory(place)
+        if outcome == "broken":
+            raise RuntimeError(f"the process that runs the model failed, through no fault of the model:\n{value}")
+        if outcome == "refused" and value.status == Status.RESOURCE_EXHAUSTED:
+            raise self._stop(Code.MEMORY_LIMIT, place, value.message)
+        if outcome == "refused":
+            raise value
+        return value
+
+    def _await_start(self) -> None:
+        try:
+            if not self._connection.poll(_START_SECONDS):
+                raise RuntimeError(f"the process that runs the model did not start in {_START_SECONDS} seconds")
+            outcome, details = self._connection.recv()
+        except (EOFError, OSError):
+            outcome, details = "broken", f"exit status {self._process.wait()}. {self._last_words()}"
+        if outcome != "done":
+            raise RuntimeError(f"the process that runs the model could not start: {details}")
+
+    def _check_memory(self, place: str) -> None:
+        # TensorFlow reserves far more address space than it uses, so the kernel's own limit would be no measure.
+        with contextlib.suppress(psutil.NoSuchProcess):
+            self.peak_memory_bytes = max(self.peak_memory_bytes, self._watched.memory_info().rss)
+        if self.peak_memory_bytes > self._limits.memory_bytes:
+            limit = self._limits.memory_bytes / 2**20
+            raise self._stop(Code.MEMORY_LIMIT, place, f"the process grew past the limit of {limit:,.0f} MiB")
+
+    def _stop(self, code: Code, place: str, message: str) -> ModelStoppedError:
+        self._process.kill()
+        return ModelStoppedError(Finding.of(code, place, message))
+
+    def _explain_death(self, place: str) -> Exception:
+        status = self._process.wait()
+        if -status in _CRASHES:
+            name = signal.Signals(-status).name
+            return self._stop(Code.CRASH, place, f"the process died of {name}. {self._last_words()}".strip())
+        how = f"was killed from outside by signal {-status}" if status < 0 else f"exited with status {status}"
+        return RuntimeError(
+            f"the process that runs the model {how} ({place}), which proves nothing about the model; "
+            f"check that the machine has memory to spare. {self._last_words()}"
+        )
+
+    def _last_words(self) -> str:
+        self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - 16384))
+        lines = [line.strip() for line in self._log.read().decode(errors="replace").splitlines()]
+        said = [line for line in lines if line and not line.startswith(("@", "***"))]  # without the stack's frames
+        return f"Its last output: {said[-1]}" if said else ""
