@@ -28,8 +28,8 @@ _MARKERS = ("BLESSED", "NOT_BLESSED", "INFRA_BLESSED", "INFRA_NOT_BLESSED")
 _VERDICT_FILES = (*_MARKERS, "verdict.json", "validations.tfrecord", "summary.md", "report.html")
 
 
-class JobDeferred(Exception):
-    """The job was saved as a template and will commit its draft later, so the draft must stay open."""
+class JobDeferred(BaseException):
+    """The job was saved as a template and will commit its draft later. Like SystemExit, it is no failure."""
 
 
 @dataclass(frozen=True)

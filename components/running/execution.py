@@ -1,0 +1,71 @@
+"""From flags to a finished job."""
+
+import contextlib
+import os
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from ...core import storage
+from ...core.errors import InputError
+
+if TYPE_CHECKING:
+    import apache_beam as beam
+
+_READERS_ON_A_CLUSTER = 64  # when the flags do not say how large it is
+_READERS_PER_MACHINE = 4
+
+
+@dataclass(frozen=True)
+class Execution:
+    """What planning needs to know of where the job will run."""
+
+    workers: int  # how many parallel readers are worth having
+    in_process: bool  # the workers share the launcher's memory
+
+
+def prepare(beam_args: Sequence[str] = (), paths: Iterable[object] = ()) -> Execution:
+    """Checks the flags and configures storage. Call it before anything is read or written.
+
+    `paths` are those that workers will read or write. Anything among them that is not a path is passed over.
+    """
+    if isinstance(beam_args, str):
+        raise TypeError("beam_args is a list of flags, not one string")
+    if not beam_args:  # saves importing Beam before the inputs are checked
+        storage.configure(storage.StorageOptions())
+        return Execution(workers=1, in_process=True)
+
+    from . import dataflow, flags
+
+    runner = flags.choose_runner(beam_args)
+    values = flags.read_flags(beam_args)
+    storage.configure(flags.storage_options(values))
+    if dataflow.is_dataflow(runner):
+        dataflow.check_options(values, [os.fspath(path) for path in paths if isinstance(path, str | os.PathLike)])
+    if type(runner).__name__ in (flags.LOCAL_RUNNER, "BundleBasedDirectRunner"):
+        workers = values.direct_num_workers or os.cpu_count() or 1
+        return Execution(workers, in_process=values.direct_running_mode != "multi_processing")
+    machines = values.max_num_workers or values.num_workers
+    return Execution(machines * _READERS_PER_MACHINE if machines else _READERS_ON_A_CLUSTER, in_process=False)
+
+
+def run_pipeline(build: Callable[["beam.Pipeline"], object], beam_args: Sequence[str] = ()) -> None:
+    """Runs the job that `build` makes, and waits for it. Whether it succeeded is for `Draft.outcome` to say."""
+    import apache_beam as beam
+    from apache_beam.options.pipeline_options import PipelineOptions
+
+    from . import dataflow, flags
+
+    prepare(beam_args)
+    runner = flags.choose_runner(beam_args)
+    on_dataflow = dataflow.is_dataflow(runner)
+    with dataflow.staged_package() if on_dataflow else contextlib.nullcontext([]) as staging_flags:
+        try:
+            pipeline = beam.Pipeline(runner, PipelineOptions([*beam_args, *staging_flags]))
+        except ValueError as error:
+            raise InputError(f"the Beam flags are wrong. {error}") from None
+        build(pipeline)
+        result = pipeline.run()
+    state = dataflow.wait(result, pipeline.options) if on_dataflow else result.wait_until_finish()
+    if state in ("FAILED", "CANCELLED"):
+        raise RuntimeError(f"the job ended as {state}; look at the workers' logs")
