@@ -36,7 +36,9 @@ class Computation(_message.Message):
         """Absent when the function takes nothing."""
 
     @_builtins.property
-    def result(self) -> Global___Binding: ...
+    def result(self) -> Global___Binding:
+        """written last, so that a file cut short has none"""
+
     def __init__(
         self,
         *,

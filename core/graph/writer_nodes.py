@@ -1,0 +1,64 @@
+"""Walking and pruning the nodes of a GraphDef, for the code that writes graphs."""
+
+from collections.abc import Collection, Iterable, Mapping
+
+from tensorflow.core.framework.graph_pb2 import GraphDef
+from tensorflow.core.framework.node_def_pb2 import NodeDef
+
+from .functions import all_nodes
+from .nodes import tensor_name
+
+TABLE_INITIALIZER_OPS = frozenset(
+    {
+        "InitializeTable",
+        "InitializeTableV2",
+        "InitializeTableFromDataset",
+        "InitializeTableFromTextFile",
+        "InitializeTableFromTextFileV2",
+        "LookupTableImport",
+        "LookupTableImportV2",
+    }
+)
+PYTHON_OPS = frozenset({"PyFunc", "PyFuncStateless", "EagerPyFunc"})
+
+
+def node_name(reference: str) -> str:
+    """The node behind `node`, `node:1` or `^node`."""
+    return reference.removeprefix("^").partition(":")[0]
+
+
+def nodes_by_name(graph_def: GraphDef) -> dict[str, NodeDef]:
+    return {node.name: node for node in graph_def.node}
+
+
+def ancestors(nodes: Mapping[str, NodeDef], targets: Iterable[str], fed: Collection[str] = ()) -> set[str]:
+    """The names of the nodes that must run to give `targets`, when the tensors `fed` are given."""
+    found: set[str] = set()
+    waiting = list(targets)
+    while waiting:
+        reference = waiting.pop()
+        name = node_name(reference)
+        if name not in found and tensor_name(reference.removeprefix("^")) not in fed:
+            found.add(name)
+            waiting += nodes[name].input
+    return found
+
+
+def pruned(graph_def: GraphDef, targets: Iterable[str]) -> GraphDef:
+    """The part of the graph that `targets` need, with the whole function library."""
+    needed = ancestors(nodes_by_name(graph_def), targets)
+    kept = [node for node in graph_def.node if node.name in needed]
+    part = GraphDef(node=kept, library=graph_def.library, versions=graph_def.versions)
+    for node in part.node:
+        node.attr.pop("_class", None)  # it may name a node that was left out
+    return part
+
+
+def clear_devices(graph_def: GraphDef) -> None:
+    for node in all_nodes(graph_def):
+        node.ClearField("device")
+
+
+def free_name(name: str, taken: Collection[str]) -> str:
+    """`name`, numbered if it is taken."""
+    return next(free for free in (name, *(f"{name}_{n}" for n in range(1, len(taken) + 1))) if free not in taken)
