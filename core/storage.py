@@ -107,15 +107,19 @@ def list_names(folder: str) -> list[str]:
 
 def walk_files(folder: str) -> Iterator[FileInfo]:
     """The files at any depth, lazily and in no order."""
-    if is_remote(folder):
-        yield from _store(folder).list_files(absolute(folder) + "/")
+    return _store(folder).list_files(absolute(folder) + "/") if is_remote(folder) else _walk_local(folder, ())
+
+
+def _walk_local(folder: str, above: tuple[str, ...]) -> Iterator[FileInfo]:
+    real = os.path.realpath(folder)
+    if real in above:  # a link that leads back up
         return
     for name in list_names(folder):
         path = os.path.join(folder, name)
         if info := file_info(path):
             yield info
         else:
-            yield from walk_files(path)
+            yield from _walk_local(path, (*above, real))
 
 
 def list_files(folder: str) -> list[FileInfo]:

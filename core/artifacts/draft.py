@@ -23,9 +23,9 @@ from .hashing import content_names, digest_file
 from .locking import LOCK, locked
 
 _CLAIM = storage.WORK_PREFIX + "claim.json"
-_MARKERS = ("BLESSED", "NOT_BLESSED", "INFRA_BLESSED", "INFRA_NOT_BLESSED")
+MARKERS = ("BLESSED", "NOT_BLESSED", "INFRA_BLESSED", "INFRA_NOT_BLESSED")
 # The files that state a verdict. They are the first to go and the last to arrive, as some readers look at nothing else.
-_VERDICT_FILES = (*_MARKERS, "verdict.json", "validations.tfrecord", "summary.md", "report.html")
+_VERDICT_FILES = (*MARKERS, "verdict.json", "validations.tfrecord", "summary.md", "report.html")
 
 
 class JobDeferred(BaseException):
@@ -63,8 +63,10 @@ class Draft:
         draft = cls(folder, type, uuid.uuid4().hex, made_output=not storage.exists(folder))
         with explain_unwritable(folder), locked(folder):
             ours = draft._replaceable_files()
+            if storage.file_info(draft._path(MANIFEST)):  # a move, so that it works on a full disk too
+                storage.move_file(draft._path(MANIFEST), draft._path(_CLAIM))
+            draft._withdraw_verdict(ours)
             draft._write_claim(_Claim(type, draft.run, ours))
-            draft._withdraw(ours)
             if not storage.is_remote(folder):
                 os.mkdir(draft.folder)
         return draft
@@ -173,20 +175,20 @@ class Draft:
             name: digest_file(storage.join(self.folder if name in staged else self.output, name)) for name in names
         }
         artifact = Artifact.describe(self.output, self.type, digests, properties, inputs, self.run)
+        storage.write_bytes(storage.join(self.folder, MANIFEST), artifact.manifest())
 
         check_held()
         self._remove_files(set(claim.files).difference(names if claim.placing else ()))
         self._write_claim(replace(claim, files=names, placing=True))
         for name in sorted(
-            staged.intersection(names), key=lambda name: (name in _MARKERS, name in _VERDICT_FILES, name)
+            staged.intersection(names), key=lambda name: (name in MARKERS, name in _VERDICT_FILES, name)
         ):
             storage.move_file(storage.join(self.folder, name), self._path(name))
         check_held()
-        storage.write_atomically(self._path(MANIFEST), artifact.manifest())
+        storage.move_file(storage.join(self.folder, MANIFEST), self._path(MANIFEST))
         return artifact
 
-    def _withdraw(self, ours: Collection[str]) -> None:
-        storage.remove_file(self._path(MANIFEST))
+    def _withdraw_verdict(self, ours: Collection[str]) -> None:
         for name in _VERDICT_FILES:
             if name in ours:
                 storage.remove_file(self._path(name))
@@ -198,7 +200,7 @@ class Draft:
         if self.committed() or not claim.files:
             self._sweep()
         elif claim.placing:  # the commit broke off
-            self._withdraw(claim.files)
+            self._withdraw_verdict(claim.files)
             self._remove_files(claim.files)
             self._sweep()
         else:
@@ -229,9 +231,11 @@ class Draft:
 
     def _read_claim(self) -> _Claim | None:
         try:
-            claim = _Claim(**json.loads(storage.read_bytes(self._path(_CLAIM))))
+            saved = json.loads(storage.read_bytes(self._path(_CLAIM)))
+            is_withdrawn_manifest = "format_version" in saved
+            claim = _Claim(saved["type"], "", list(saved["files"])) if is_withdrawn_manifest else _Claim(**saved)
             check_names(claim.files)
-        except (FileNotFoundError, ValueError, TypeError):  # a damaged claim gives no right to any file
+        except (FileNotFoundError, ValueError, TypeError, KeyError):  # a damaged claim gives no right to any file
             return None
         return claim
 

@@ -1,0 +1,30 @@
+"""Copy a blessed model to a new numbered version."""
+
+import argparse
+
+TAKES_BEAM_FLAGS = True  # those that say how to reach a store
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help="a SavedModel, a folder of versions or a Model artifact")
+    parser.add_argument(
+        "--blessing",
+        metavar="DIR",
+        action="append",
+        required=True,
+        help="a validation or an evaluation of this model; repeat it, and all must be positive",
+    )
+    parser.add_argument("--destination", metavar="DIR", required=True, help="the folder that the server polls")
+    parser.add_argument("--output", metavar="DIR", help="also record the outcome here, as an artifact")
+
+
+def run(args: argparse.Namespace, beam_args: list[str]) -> int:
+    from ...components.pusher import Pusher
+    from ..dag.showing import say
+
+    push = Pusher(args.model, args.blessing, args.destination).run(args.output, beam_args)
+    if not push.blessed:
+        say("NOT PUSHED", "red", push.reason)
+        return 3
+    say("PUSHED" if push.properties["pushed"] else "UNCHANGED", "green", f"{push.reason}: {push.properties['path']}")
+    return 0
