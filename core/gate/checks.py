@@ -122,6 +122,7 @@ class RuleChecks:
     causes: Array
     spec: bytes = b""  # the SlicingSpec or CrossSlicingSpec, serialized
     is_cross_slice: bool = False
+    changes: Array | None = None  # the absolute changes behind relative ones
 
     def having(self, outcome: Outcome) -> Array:
         """The positions of the checks with this outcome."""

@@ -2,25 +2,23 @@
 
 from dataclasses import dataclass, field
 
-from ..metrics.keys import MetricKey
+from ..config.config_pb2 import EvalConfig
 from ..results.slice_table import SliceTable
+from .cross_slices import cross_slices
+from .disparities import Disparity, measure_disparities
 
-
-@dataclass(frozen=True)
-class Disparity:
-    key: MetricKey
-    measure: str
-    spec: str
-    value: float
-    lowest: float
-    highest: float
-    lowest_slice: bytes | None
-    highest_slice: bytes | None
-    slices: int
+__all__ = ["Comparisons", "Disparity", "compare_slices"]
 
 
 @dataclass(frozen=True)
 class Comparisons:
-    baseline_keys: list[bytes] = field(default_factory=list)
+    baseline_keys: list[bytes] = field(default_factory=list)  # of each pair
+    # Keyed by each pair's other slice. The values are the baseline slice's minus that slice's.
     pairs: SliceTable = field(default_factory=lambda: SliceTable.concatenate([]))
     disparities: tuple[Disparity, ...] = ()
+
+
+def compare_slices(config: EvalConfig, table: SliceTable) -> Comparisons:
+    if not len(table):
+        return Comparisons()
+    return Comparisons(*cross_slices(config.cross_slicing_specs, table), tuple(measure_disparities(config, table)))

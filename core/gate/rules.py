@@ -8,6 +8,8 @@ from ..metrics.keys import MetricKey
 
 Quantity = Literal["value", "absolute_change", "relative_change"]
 
+_MEASURE_WORDS = {"": "", "lowest": "lowest ", "highest": "highest ", "gap": "gap in ", "ratio": "ratio of "}
+
 
 @dataclass(frozen=True)
 class Rule:
@@ -19,10 +21,11 @@ class Rule:
     require_proof: bool = False
     place: str = ""  # in the config
     threshold: bytes = b""  # the MetricThreshold that it came from, serialized
+    measure: str = ""  # of a disparity
 
     @property
     def metric(self) -> str:
-        return str(self.key)
+        return _MEASURE_WORDS[self.measure] + str(self.key)
 
     def number(self, value: float, digits: int = 4) -> str:
         """A value or a bound of this rule, as a person would write it."""

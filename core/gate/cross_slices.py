@@ -1,0 +1,65 @@
+"""Differences between slices: the baseline slice's value minus the other slice's."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..arrays import Array
+from ..config.config_pb2 import CrossSlicingSpec
+from ..errors import InputError
+from ..metrics.values import Scalar
+from ..results.slice_table import SliceTable
+from ..slicing.specs import SliceSpec
+from .noise import interval_of
+
+MAX_PAIRS = 1_000_000
+
+
+@dataclass(frozen=True)
+class CrossSpec:
+    baseline: SliceSpec
+    others: tuple[SliceSpec, ...]  # with none, every slice that is not a baseline
+
+    @staticmethod
+    def of(spec: CrossSlicingSpec, place: str = "cross_slicing_specs") -> "CrossSpec":
+        others = tuple(SliceSpec.of(other, place) for other in spec.slicing_specs)
+        return CrossSpec(SliceSpec.of(spec.baseline_spec, place), others)
+
+    def compares(self, keys: Sequence[bytes]) -> Array:
+        """Which of these slices are set against the baseline slices."""
+        if not self.others:
+            return ~self.baseline.matches(keys)
+        matched: Array = np.any([other.matches(keys) for other in self.others], axis=0)
+        return matched
+
+    def __str__(self) -> str:
+        return f"{self.baseline} against {' and '.join(map(str, self.others)) or 'every other slice'}"
+
+
+def cross_slices(specs: Sequence[CrossSlicingSpec], table: SliceTable) -> tuple[list[bytes], SliceTable]:
+    """Each pair's baseline slice, and a table of the differences whose keys and rows are the other slice's."""
+    pairs = np.zeros(0, np.int64)
+    for index, message in enumerate(specs):
+        spec = CrossSpec.of(message)
+        baselines, others = np.flatnonzero(spec.baseline.matches(table.keys)), np.flatnonzero(spec.compares(table.keys))
+        if (count := len(pairs) + len(baselines) * len(others)) > MAX_PAIRS:
+            raise InputError(
+                f"comparing {spec} makes {count:,} pairs of slices, and the limit is {MAX_PAIRS:,}; "
+                f"name one baseline slice with feature_values (cross_slicing_specs[{index}])"
+            )
+        pairs = np.union1d(pairs, baselines[:, None] * len(table) + others)
+    baseline, other = (table.take(ids) for ids in np.divmod(pairs, max(len(table), 1)))
+    scalars = {key: _difference(baseline.scalars[key], other.scalars[key]) for key in table.scalars}
+    return baseline.keys, SliceTable(other.keys, other.rows, baseline.hidden | other.hidden, scalars)
+
+
+@np.errstate(invalid="ignore")
+def _difference(first: Scalar, second: Scalar) -> Scalar:
+    value, interval = first.value - second.value, None
+    if first.interval and second.interval:
+        minuends, subtrahends = first.interval.replicates, second.interval.replicates
+        if minuends is not None and subtrahends is not None:
+            # A row's fold does not depend on its slice, so this is right for slices that overlap too.
+            interval = interval_of(value, minuends - subtrahends)
+    return Scalar(value, first.undefined_by_labels | second.undefined_by_labels, interval)
