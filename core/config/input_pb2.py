@@ -24,13 +24,17 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n!graphgate/core/config/input.proto\x12\tgraphgate\"\x1e\n\x0cInputOptions\x12\x0e\n\x06\x66ormat\x18\x01 \x01(\tb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n!graphgate/core/config/input.proto\x12\tgraphgate\"\xc7\x02\n\x0cInputOptions\x12\x0e\n\x06\x66ormat\x18\x01 \x01(\t\x12\r\n\x05split\x18\x02 \x01(\t\x12\x0e\n\x06schema\x18\x03 \x01(\t\x12>\n\x0c\x63olumn_types\x18\x04 \x03(\x0b\x32(.graphgate.InputOptions.ColumnTypesEntry\x12\x18\n\x10max_record_bytes\x18\x05 \x01(\x03\x12\x15\n\rrecord_column\x18\x06 \x01(\t\x12\x10\n\x08\x65ncoding\x18\x07 \x01(\t\x12\x11\n\tdelimiter\x18\x08 \x01(\t\x12\x14\n\x0c\x64\x65\x63imal_mark\x18\t \x01(\t\x12\x12\n\nheader_row\x18\n \x01(\x05\x12\x14\n\x0c\x63olumn_names\x18\x0b \x03(\t\x1a\x32\n\x10\x43olumnTypesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'graphgate.core.config.input_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_INPUTOPTIONS']._serialized_start=48
-  _globals['_INPUTOPTIONS']._serialized_end=78
+  _globals['_INPUTOPTIONS_COLUMNTYPESENTRY']._loaded_options = None
+  _globals['_INPUTOPTIONS_COLUMNTYPESENTRY']._serialized_options = b'8\001'
+  _globals['_INPUTOPTIONS']._serialized_start=49
+  _globals['_INPUTOPTIONS']._serialized_end=376
+  _globals['_INPUTOPTIONS_COLUMNTYPESENTRY']._serialized_start=326
+  _globals['_INPUTOPTIONS_COLUMNTYPESENTRY']._serialized_end=376
 # @@protoc_insertion_point(module_scope)

@@ -3,8 +3,10 @@
 isort:skip_file
 """
 
+from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
+from google.protobuf.internal import containers as _containers
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -22,17 +24,83 @@ class InputOptions(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class ColumnTypesEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     FORMAT_FIELD_NUMBER: _builtins.int
+    SPLIT_FIELD_NUMBER: _builtins.int
+    SCHEMA_FIELD_NUMBER: _builtins.int
+    COLUMN_TYPES_FIELD_NUMBER: _builtins.int
+    MAX_RECORD_BYTES_FIELD_NUMBER: _builtins.int
+    RECORD_COLUMN_FIELD_NUMBER: _builtins.int
+    ENCODING_FIELD_NUMBER: _builtins.int
+    DELIMITER_FIELD_NUMBER: _builtins.int
+    DECIMAL_MARK_FIELD_NUMBER: _builtins.int
+    HEADER_ROW_FIELD_NUMBER: _builtins.int
+    COLUMN_NAMES_FIELD_NUMBER: _builtins.int
     format: _builtins.str
-    """The file format, where the files' names and first bytes do not tell it."""
+    """Where the files' names and first bytes do not tell it: tf_example, tf_sequence_example, raw_records, parquet, csv,
+    tsv, jsonl or text.
+    """
+    split: _builtins.str
+    """The split of a TFX Examples artifact. The default is "eval"."""
+    schema: _builtins.str
+    """The path of a TFMD schema in text form, or of the folder that holds schema.pbtxt."""
+    max_record_bytes: _builtins.int
+    """A longer record or line is refused. The default is 64 MiB."""
+    record_column: _builtins.str
+    """The column of a table that holds each row as a serialized record. The default is "__raw_record__", if present."""
+    encoding: _builtins.str
+    """CSV, JSON Lines and text: a Python codec name. The default is UTF-8, or what a byte-order mark says."""
+    delimiter: _builtins.str
+    """CSV: one character."""
+    decimal_mark: _builtins.str
+    """CSV: "." or ","."""
+    header_row: _builtins.int
+    """CSV: the row that holds the header, from 1."""
+    @_builtins.property
+    def column_types(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """Feature name to "int", "float" or "text". These win over the schema and over what the data shows."""
+
+    @_builtins.property
+    def column_names(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """CSV: the columns of files that have no header."""
+
     def __init__(
         self,
         *,
         format: _builtins.str = ...,
+        split: _builtins.str = ...,
+        schema: _builtins.str = ...,
+        column_types: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        max_record_bytes: _builtins.int = ...,
+        record_column: _builtins.str = ...,
+        encoding: _builtins.str = ...,
+        delimiter: _builtins.str = ...,
+        decimal_mark: _builtins.str = ...,
+        header_row: _builtins.int = ...,
+        column_names: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["format", b"format"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["column_names", b"column_names", "column_types", b"column_types", "decimal_mark", b"decimal_mark", "delimiter", b"delimiter", "encoding", b"encoding", "format", b"format", "header_row", b"header_row", "max_record_bytes", b"max_record_bytes", "record_column", b"record_column", "schema", b"schema", "split", b"split"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
+
 from ..arrays import Array
 from .column import Column
 
@@ -14,6 +16,9 @@ class Origin:
 
     name: str  # the file, for messages
     stream: int  # tells this file (or part of one) from the others; with a position, it decides a row's fold
+
+    def place(self, position: int) -> str:
+        return f"{self.name}, row {position + 1}"
 
 
 @dataclass(frozen=True)
@@ -31,12 +36,21 @@ class Batch:
     columns: Mapping[str, Column] = field(default_factory=dict)
     records: Any = None  # the serialized rows, if asked for: a string tensor, so that they never become Python objects
     bad_rows: tuple[BadRow, ...] = ()  # rows that the reader could not read, and left out
+    bytes_read: int = 0  # how much of its split's size this batch stands for
 
     def __len__(self) -> int:
         return len(self.positions)
 
     def place(self, row: int) -> str:
-        return f"{self.origin.name}, row {self.positions[row] + 1}"
+        return self.origin.place(self.positions[row])
+
+    def without(self, problems: Mapping[int, str]) -> "Batch":
+        """The batch with these rows moved to `bad_rows`."""
+        if not problems:
+            return self
+        bad_rows = tuple(BadRow(self.place(row), problems[row]) for row in sorted(problems))
+        kept = self.take(np.delete(np.arange(len(self)), list(problems)))
+        return replace(kept, bad_rows=self.bad_rows + bad_rows)
 
     def take(self, rows: Array) -> "Batch":
         """The rows at these positions."""

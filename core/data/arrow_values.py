@@ -1,0 +1,113 @@
+"""Brings Arrow's many types, and Python's, down to integers, floats and text."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..arrays import Array
+from .column import Kind
+from .options import SEQUENCE_STRUCT
+
+_CONVERSION_ERRORS = (pa.ArrowException, OverflowError, TypeError, ValueError)
+
+
+def leaf_columns(table: pa.RecordBatch | pa.StructArray, prefix: str = "") -> Iterator[tuple[str, pa.Array]]:
+    """The columns, with each field of a struct as `struct.field`."""
+    is_batch = isinstance(table, pa.RecordBatch)
+    fields, arrays = (table.schema, table.columns) if is_batch else (table.type, table.flatten())
+    for field, array in zip(fields, arrays, strict=True):
+        if pa.types.is_struct(field.type) and field.type.num_fields:
+            yield from leaf_columns(array, prefix if field.name == SEQUENCE_STRUCT else f"{prefix}{field.name}.")
+        else:
+            yield prefix + field.name, array
+
+
+def flatten(array: pa.Array) -> tuple[pa.Array, Array | None]:
+    """The values inside lists of any depth, and how many each row has (None if the rows are not lists)."""
+    lengths = None
+    while True:
+        if isinstance(array, pa.ExtensionArray):
+            array = array.storage
+        if not _is_list(array.type):
+            return array, lengths
+        inner = pc.list_value_length(array).fill_null(0).to_numpy().astype(np.int64)
+        lengths = inner if lengths is None else _sum_runs(inner, lengths)
+        array = array.flatten()
+
+
+def _sum_runs(values: Array, lengths: Array) -> Array:
+    totals = np.concatenate([[0], np.cumsum(values)])
+    return np.diff(totals[np.cumsum(lengths)], prepend=0)
+
+
+def simplify(values: pa.Array) -> tuple[pa.Array, Kind | None]:
+    """Flat values as int64, float32, float64 or text (which may stay a dictionary). None: they are none of these."""
+    given = values.type
+    if pa.types.is_dictionary(given):
+        if _is_text(given.value_type) and len(values.dictionary) <= len(values) and not values.dictionary.null_count:
+            return values, "bytes"
+        return simplify(values.dictionary_decode())
+    if _is_text(given):
+        return values.cast(pa.large_binary()), "bytes"
+    if pa.types.is_uint64(given) and (pc.max(values).as_py() or 0) >= 2**63:
+        return values, None
+    if pa.types.is_integer(given) or pa.types.is_boolean(given) or pa.types.is_null(given):
+        return values.cast(pa.int64()), "int"
+    if pa.types.is_floating(given):
+        return (values.cast(pa.float32()) if pa.types.is_float16(given) else values), "float"
+    if pa.types.is_decimal(given):  # by way of text, since the direct cast does not give the nearest float
+        whole = given.scale == 0 and (pc.max(pc.abs(values)).as_py() or 0) < 2**63
+        return simplify(values.cast(pa.string()).cast(pa.int64() if whole else pa.float64()))
+    if pa.types.is_date(given) or pa.types.is_timestamp(given) or pa.types.is_time(given):
+        # As a CSV file would have them: 2024-03-01, 2024-03-01 12:30:00.
+        text = pc.replace_substring_regex(values.cast(pa.string()), r"\.0+($|[Z+-])", r"\1")
+        return simplify(pc.replace_substring_regex(text, " 00:00:00$", ""))
+    return values, None
+
+
+def from_python(values: Sequence[Any], *, nan_is_null: bool = False) -> pa.Array:
+    """Values of mixed types become a sparse union, so that only the rows at fault, in a column in use, are refused."""
+    try:
+        array = pa.array(values, from_pandas=nan_is_null)
+        return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+    except _CONVERSION_ERRORS:
+        values = [value.tolist() if isinstance(value, np.ndarray) else value for value in values]
+    groups = defaultdict(list)
+    for row, value in enumerate(values):
+        groups[_shape_and_type(value)].append(row)
+    codes, children = np.zeros(len(values), np.int8), []
+    for code, rows in enumerate(groups.values()):
+        codes[rows] = code
+        try:
+            child = pa.array([values[row] for row in rows], from_pandas=nan_is_null)
+        except _CONVERSION_ERRORS:
+            child = pa.array([{}] * len(rows), pa.struct([]))  # a type that nothing accepts
+        places = np.full(len(values), -1)
+        places[rows] = np.arange(len(rows))
+        children.append(child.take(pa.array(places, mask=places < 0)))
+    return children[0] if len(children) == 1 else pa.UnionArray.from_sparse(pa.array(codes), children)
+
+
+def alternatives(array: pa.Array) -> list[pa.Array]:
+    """The array itself, or each type of a sparse union, null in the rows of the others."""
+    if not pa.types.is_union(array.type) or array.type.mode != "sparse":
+        return [array]
+    return [array.field(index) for index in range(array.type.num_fields)]
+
+
+def _shape_and_type(value: Any) -> Any:
+    return frozenset(map(_shape_and_type, value)) if isinstance(value, list | tuple) else type(value)
+
+
+def _is_list(given: pa.DataType) -> bool:
+    checks = (pa.types.is_list, pa.types.is_large_list, pa.types.is_fixed_size_list, pa.types.is_list_view)
+    return any(check(given) for check in checks)
+
+
+def _is_text(given: pa.DataType) -> bool:
+    texts = (pa.string(), pa.large_string(), pa.string_view(), pa.binary(), pa.large_binary(), pa.binary_view())
+    return given in texts or bool(pa.types.is_fixed_size_binary(given))

@@ -1,0 +1,124 @@
+"""Numbers as people and programs spell them in the cells of a text file."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..arrays import Array
+
+
+class Cell(IntEnum):
+    GAP = 0
+    INTEGER = 1
+    FLOAT = 2
+    CODE = 3  # digits that a number would not keep: leading zeros, or too many
+    WORD = 4
+    AMBIGUOUS = 5  # 1,234, where nothing tells the decimal mark
+
+
+@dataclass(frozen=True)
+class Cells:
+    classes: Array
+    floats: Array  # the value of each integer, float and code
+    integers: Array  # exact, where the cell is written as a whole number that fits
+    is_exact: Array
+
+    def take(self, rows: Array) -> "Cells":
+        return Cells(self.classes[rows], self.floats[rows], self.integers[rows], self.is_exact[rows])
+
+
+_GAPS = pa.array(["", "na", "n/a", "#n/a", "<na>", "null", "none", "\\n"])
+_SPACE = r"[\s\x{a0}\x{202f}]"
+_NUMBER = r"^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity|nan)$"
+_EITHER_MARK = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
+_GROUPED = r"^[+-]?[1-9]\d{0,2}([%s'\x{a0}\x{202f} ]\d{3})+(%s\d*)?$"
+_FRACTION = r"^[+-]?(\d*|[1-9]\d{0,2}(%s\d{3})+)%s\d+([eE][+-]?\d+)?$"
+_LIST = r"^\s*\[\s*(([-+.\d][-+.\de]*|nan|inf)[,\s]*)*\]\s*$"
+
+
+def matches(cells: pa.Array, pattern: str) -> Array:
+    found: Array = pc.match_substring_regex(cells, pattern).fill_null(False).to_numpy(zero_copy_only=False)
+    return found
+
+
+def find_decimal_mark(cells: pa.Array) -> str:
+    """The mark that these cells use, or "" if they do not show it."""
+    cells = pc.ascii_trim_whitespace(_as_text(cells))
+    telling = ~matches(cells, _EITHER_MARK)
+    points, commas = ((telling & matches(cells, _FRACTION % marks)).sum() for marks in ((",", r"\."), (r"\.", ",")))
+    return "," if commas > points else "." if points else ""
+
+
+def read_cells(cells: pa.Array, decimal_mark: str, *, yes_and_no: bool = False) -> Cells:
+    """Each cell as a number, where it is one. A boolean is 1 or 0."""
+    encoded = cells.dictionary_encode(null_encoding="encode")
+    text = pc.replace_substring_regex(_as_text(encoded.dictionary).fill_null(""), f"^{_SPACE}+|{_SPACE}+$", "")
+    text = pc.replace_substring(pc.ascii_lower(text), "\N{MINUS SIGN}", "-")
+    for digit, words in (("1", ["true", "yes"]), ("0", ["false", "no"])):
+        text = pc.if_else(pc.is_in(text, pa.array(words if yes_and_no else words[:1])), digit, text)
+    gap = pc.is_in(text, _GAPS).to_numpy(zero_copy_only=False)
+    ambiguous = matches(text, _EITHER_MARK) & (not decimal_mark)
+    text = _with_point(text, decimal_mark)
+
+    number = matches(text, _NUMBER)
+    floats = pc.if_else(number, text, "0").cast(pa.float64()).to_numpy()
+    digits = matches(text, r"^[+-]?\d+$")
+    unsigned = pc.replace_substring_regex(text, r"^[+-]?0*(\d+)(\.0*)?$", r"\1")
+    width = pc.binary_length(unsigned).to_numpy()
+    in_range = pc.less_equal(unsigned, str(2**63 - 1)).to_numpy(zero_copy_only=False)
+    exact = matches(unsigned, r"^\d+$") & ((width < 19) | ((width == 19) & in_range))
+    integers = pc.if_else(exact, unsigned, "0").cast(pa.int64()).to_numpy() * np.where(floats < 0, -1, 1)
+    code = digits & (~exact | matches(text, r"^0\d"))
+    classes = np.select(
+        [gap, ambiguous, code, digits, number],
+        [Cell.GAP, Cell.AMBIGUOUS, Cell.CODE, Cell.INTEGER, Cell.FLOAT],
+        Cell.WORD,
+    )
+    return Cells(classes, floats, integers, exact).take(encoded.indices.to_numpy())
+
+
+def cast_plain(cells: pa.Array, number_type: pa.DataType, decimal_mark: str) -> pa.Array | None:
+    """The quick way, for cells that are all empty or plain numbers of this type."""
+    if pa.types.is_floating(number_type):
+        if decimal_mark == "," and not pc.any(pc.match_substring(cells, ".")).as_py():
+            cells = pc.replace_substring(cells, ",", ".")
+        elif decimal_mark != ".":
+            return None
+    elif pc.any(pc.and_(pc.starts_with(cells, "0"), pc.greater(pc.binary_length(cells), 1))).as_py():
+        return None
+    try:
+        cells[:16].cast(number_type)  # failing is slow, so fail on a few
+        return cells.cast(number_type)
+    except pa.ArrowInvalid:
+        return None
+
+
+def unpack_lists(cells: pa.Array) -> pa.Array:
+    """Cells such as `[0.7, 0.3]` or `[0.7 0.3]`, as pandas writes vectors, become lists of cells. Others stay."""
+    if not pc.any(pc.starts_with(cells, "[")).as_py():
+        return cells
+    text = _as_text(cells)
+    is_list = matches(text, _LIST)
+    if 2 * is_list.sum() <= len(cells) - cells.null_count:
+        return cells
+    inner = pc.replace_substring_regex(text, r"^\s*\[\s*|[,\s]*\]\s*$", "")
+    inner = pc.if_else(is_list, pc.replace_substring_regex(inner, r"[,\s]+", "\n"), text)
+    return pc.split_pattern(pc.if_else(pc.equal(inner, ""), None, inner), "\n")
+
+
+def _with_point(text: pa.Array, decimal_mark: str) -> pa.Array:
+    """Drops the marks between thousands, and makes the decimal mark a point."""
+    if not decimal_mark:
+        return pc.replace_substring(text, ",", ".")
+    thousands = "," if decimal_mark == "." else "."
+    grouped = matches(text, _GROUPED % (thousands, f"[{decimal_mark}]"))
+    text = pc.if_else(grouped, pc.replace_substring_regex(text, f"[{thousands}']|{_SPACE}", ""), text)
+    return pc.replace_substring(text, ",", ".") if decimal_mark == "," else text
+
+
+def _as_text(cells: pa.Array) -> pa.Array:
+    """Unchecked: bytes that are not UTF-8 just match no pattern."""
+    return cells.cast(pa.binary()).view(pa.string())

@@ -1,0 +1,92 @@
+"""Learns the features' types: from the first rows, and where that is not enough by reading ahead."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+
+import pyarrow as pa
+
+from ..errors import InputError
+from .arrow_values import flatten
+from .conversion import Source, weigh
+from .features import Evidence, FeatureType, find_column
+from .parts import Part
+from .request import ReadRequest
+
+SAMPLE_ROWS = 1000
+SETTLING_BYTES = 1 << 30  # of the files as stored. Past this, a value that does not fit is a faulty row
+
+_SAMPLE = ReadRequest((), batch_rows=SAMPLE_ROWS)
+_SAMPLE_FILES = 16
+_SCAN = ReadRequest((), batch_rows=1 << 16)
+
+
+def survey(parts: Sequence[Part], data_format: str) -> tuple[str, dict[str, FeatureType]] | None:
+    """The format, which for records may be left open, and the features of the first rows. None if there are no rows."""
+    if parts[0].is_table:
+        types = _survey_tables(parts)
+        return None if types is None else (data_format, types)
+    from .examples import survey_records
+
+    records: list[bytes] = []
+    for rank, part in enumerate(parts):
+        records += part.first_records(_SAMPLE)
+        if records and (len(records) >= SAMPLE_ROWS or rank >= _SAMPLE_FILES or sum(map(len, records)) > 1 << 24):
+            break
+    return survey_records(records, data_format) if records else None
+
+
+def _survey_tables(parts: Sequence[Part]) -> dict[str, FeatureType] | None:
+    evidence: dict[str, Evidence] = defaultdict(Evidence)
+    count, unread = 0, []
+    for rank, part in enumerate(parts):
+        for rows in part.rows(None, _SAMPLE):
+            earlier = set(evidence)
+            for name, source in rows.columns.items():
+                evidence[find_column(name, earlier) or name] += weigh(source)
+            count += len(rows.positions)
+            unread += [f"{part.origin.place(position)}: {problem}" for position, problem in rows.unread.items()]
+            if len(rows.positions) or len(unread) > 10 * SAMPLE_ROWS:
+                break
+        if count >= SAMPLE_ROWS or (rank >= _SAMPLE_FILES and count) or len(unread) > 10 * SAMPLE_ROWS:
+            break
+    if unread and not count:
+        raise InputError(f"no row can be read; {unread[0]}")
+    return {name: found.feature_type() for name, found in evidence.items()} if count else None
+
+
+def settle_types(
+    parts: Sequence[Part], types: Mapping[str, FeatureType], names: Collection[str]
+) -> dict[str, FeatureType]:
+    """The types of those of these columns that later rows could change."""
+    open_names = sorted(name for name in names if name not in types or _could_change(types[name]))
+    evidence: dict[str, Evidence] = defaultdict(Evidence)
+    budget = SETTLING_BYTES
+    for part in parts if open_names else ():
+        for rows in part.rows(open_names, _SCAN):
+            for name, source in rows.columns.items():
+                evidence[name] += weigh(source)
+            fixed = all(name in rows.columns and _is_fixed(rows.columns[name]) for name in open_names)
+            if (fixed and part.has_schema) or rows.progress > budget:
+                break
+        if (budget := budget - part.size) < 0:
+            break
+    return {name: _settled(types.get(name), found) for name, found in evidence.items()}
+
+
+def _could_change(known: FeatureType) -> bool:
+    return not (known.declared or known.settled or (known.seen and known.kind == "bytes"))
+
+
+def _is_fixed(source: Source) -> bool:
+    """Whether, in a file with a schema, the rest of this column can tell no more than its start."""
+    values, _ = flatten(source.array)
+    if values.null_count == len(values) or pa.types.is_union(values.type):
+        return False
+    return not pa.types.is_floating(values.type) or weigh(source).fractions > 0
+
+
+def _settled(known: FeatureType | None, evidence: Evidence) -> FeatureType:
+    if known is not None and known.seen:  # typed text among numbers is the fault, however much of it there is
+        evidence = replace(evidence, texts=0)
+    return evidence.feature_type(settled=True)
