@@ -2,12 +2,13 @@
 
 import contextlib
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from ...core import storage
 from ...core.errors import InputError
+from ...core.models.locating import is_import_path
 
 if TYPE_CHECKING:
     import apache_beam as beam
@@ -41,7 +42,7 @@ def prepare(beam_args: Sequence[str] = (), paths: Iterable[object] = ()) -> Exec
     values = flags.read_flags(beam_args)
     storage.configure(flags.storage_options(values))
     if dataflow.is_dataflow(runner):
-        dataflow.check_options(values, [os.fspath(path) for path in paths if isinstance(path, str | os.PathLike)])
+        dataflow.check_options(values, list(_paths_among(paths)))
     if type(runner).__name__ in (flags.LOCAL_RUNNER, "BundleBasedDirectRunner"):
         workers = values.direct_num_workers or os.cpu_count() or 1
         return Execution(workers, in_process=values.direct_running_mode != "multi_processing")
@@ -69,3 +70,11 @@ def run_pipeline(build: Callable[["beam.Pipeline"], object], beam_args: Sequence
     state = dataflow.wait(result, pipeline.options) if on_dataflow else result.wait_until_finish()
     if state in ("FAILED", "CANCELLED"):
         raise RuntimeError(f"the job ended as {state}; look at the workers' logs")
+
+
+def _paths_among(values: Iterable[object]) -> Iterator[str]:
+    for value in values:
+        if isinstance(value, Mapping | list | tuple):
+            yield from _paths_among(value.values() if isinstance(value, Mapping) else value)
+        elif isinstance(value, str | os.PathLike) and not is_import_path(os.fspath(value)):
+            yield os.fspath(value)

@@ -20,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace, beam_args: list[str]) -> int:
     from ...components.pusher import Pusher
-    from ..dag.showing import say
+    from ..terminal import say
 
     push = Pusher(args.model, args.blessing, args.destination).run(args.output, beam_args)
     if not push.blessed:
