@@ -1,0 +1,73 @@
+"""Makes one report from what earlier steps wrote."""
+
+import json
+import os
+from collections.abc import Sequence
+
+from ... import storage
+from ...artifacts import Artifact
+from ...errors import InputError
+from .. import layout
+from .content import FORMAT, MOST_LISTED
+from .encoding import Json, shown
+from .page import render_page
+from .runs import MOST_RUNS, run_data
+from .writing import CONTENT
+
+Location = str | os.PathLike[str]
+
+
+def render_report(evaluations: Sequence[Location], validation: Location | None = None) -> str:
+    """The last evaluation's report, with the metrics of all of them across runs and the validation's findings."""
+    if not evaluations and validation is None:
+        raise InputError("there is nothing to report on; give an evaluation or a validation")
+    if len(evaluations) > MOST_RUNS:
+        raise InputError(f"a report compares at most {MOST_RUNS} runs, and {len(evaluations)} were given; give fewer")
+    artifacts = [Artifact.open(path, "Evaluation") for path in evaluations]
+    contents = [_read_content(artifact, with_curves=artifact is artifacts[-1]) for artifact in artifacts]
+    runs = run_data([artifact.path for artifact in artifacts], contents) if len(contents) > 1 else None
+    findings = None
+    if validation is not None:
+        validated = Artifact.open(validation, "Validation")
+        if artifacts and validated.inputs.get("model") != artifacts[-1].inputs.get("model"):
+            raise InputError(
+                f"{validated.path} and {artifacts[-1].path} are about different models, so they cannot share a "
+                "verdict; give the validation of the model in the last evaluation"
+            )
+        findings = _validation_content(_read_json(validated, layout.VERDICT))
+    return render_page(contents[-1] if contents else None, runs, findings)
+
+
+def _read_content(evaluation: Artifact, with_curves: bool) -> Json:
+    content = _read_json(evaluation, CONTENT)
+    if content.get("format") != FORMAT:
+        raise InputError(f"{evaluation.path} was written by another version of graphgate; evaluate it again")
+    if not with_curves:
+        content["slices"]["curves"] = {}  # the bulk of it, which would add up over many runs
+    return content
+
+
+def _read_json(artifact: Artifact, name: str) -> Json:
+    path = storage.join(artifact.path, name)
+    try:
+        return dict(json.loads(storage.read_bytes(path)))
+    except (FileNotFoundError, ValueError) as error:
+        raise InputError(f"{path} is missing or damaged; run the step that wrote it again") from error
+
+
+def _validation_content(verdict: Json) -> Json:
+    findings = sorted(verdict["findings"], key=lambda finding: finding["severity"] != "error")
+    fields = "code", "severity", "place", "message", "remedy"
+    return {
+        "blessed": verdict["blessed"],
+        "reason": shown(verdict["reason"], 2000),
+        "total": len(findings),
+        "findings": [{name: shown(own[name] or "", 1000) for name in fields} for own in findings[:MOST_LISTED]],
+        "measurements": [[shown(name), shown(text)] for name, text in _flatten(verdict["measurements"])[:MOST_LISTED]],
+    }
+
+
+def _flatten(value: object, name: str = "") -> list[tuple[str, str]]:
+    if isinstance(value, dict):
+        return [pair for key, own in value.items() for pair in _flatten(own, f"{name} / {key}" if name else key)]
+    return [(name, f"{value:.4g}" if isinstance(value, float) else str(value))]
