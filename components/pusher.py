@@ -19,6 +19,8 @@ from .running import prepare
 
 Path = str | os.PathLike[str]
 
+_WAY_OUT = "give the folder that holds the numbered versions"
+
 
 @dataclass(frozen=True)
 class Pusher:
@@ -40,7 +42,11 @@ class Pusher:
         """
         prepare(beam_args)
         source = storage.absolute(find_saved_model(self.model))
-        destination = self._checked_destination(source, output)
+        destination = self.checked_destination()
+        if destination.startswith(source + "/"):
+            raise InputError(f"the destination {destination} is inside the model; {_WAY_OUT}")
+        if output is not None and storage.absolute(os.fspath(output)) == destination:
+            raise InputError(f"the output and the destination are both {destination}; give two folders")
         with contextlib.nullcontext() if output is None else Draft.begin(output, "Push") as draft:
             blessings = self._open_blessings()
             files = digest_folder(source)
@@ -93,19 +99,14 @@ class Pusher:
             publish_version(source, record, check_held)
             return properties
 
-    def _checked_destination(self, source: str, output: Path | None) -> str:
+    def checked_destination(self) -> str:
         if not os.fspath(self.destination):
             raise InputError("the destination is empty; give the folder that the server polls")
         destination = storage.absolute(os.fspath(self.destination))
-        way_out = "give the folder that holds the numbered versions"
         if storage.file_info(destination):
-            raise InputError(f"the destination {destination} is a file; {way_out}")
+            raise InputError(f"the destination {destination} is a file; {_WAY_OUT}")
         if holds_graph(destination) or storage.file_info(storage.join(destination, MANIFEST)):
-            raise InputError(f"the destination {destination} is itself a model or an artifact; {way_out}")
-        if destination.startswith(source + "/"):
-            raise InputError(f"the destination {destination} is inside the model; {way_out}")
-        if output is not None and storage.absolute(os.fspath(output)) == destination:
-            raise InputError(f"the output and the destination are both {destination}; give two folders")
+            raise InputError(f"the destination {destination} is itself a model or an artifact; {_WAY_OUT}")
         return destination
 
     def _open_blessings(self) -> list[Artifact]:
