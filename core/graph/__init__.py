@@ -1,1 +1,5 @@
-"""MetaGraphDef: node encoding, collections, signatures, static checks, repairs and writing."""
+"""The MetaGraphDef: its nodes, collections and signatures. The names in __init__.pyi are imported on first use."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,1 +1,5 @@
-"""One small interface to every kind of model: a batch in, named arrays out."""
+"""One interface to every kind of model. The names in __init__.pyi are imported on first use."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,15 @@
+from .collections import add_node as add_node
+from .collections import add_node_map as add_node_map
+from .collections import get_node_in_graph as get_node_in_graph
+from .collections import get_node_map as get_node_map
+from .collections import get_node_map_in_graph as get_node_map_in_graph
+from .collections import get_node_wrapped_tensor_info as get_node_wrapped_tensor_info
+from .computation import Computation as Computation
+from .computation import serialize_computation as serialize_computation
+from .keys import decode_key as decode_key
+from .keys import encode_key as encode_key
+from .meta_graph import read_saved_model as read_saved_model
+from .meta_graph import select_meta_graph as select_meta_graph
+from .nodes import decode_tensor_node as decode_tensor_node
+from .nodes import encode_tensor_node as encode_tensor_node
+from .writer import SavedModelWriter as SavedModelWriter

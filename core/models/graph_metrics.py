@@ -1,0 +1,202 @@
+"""The metrics inside an eval graph, for each slice.
+
+The model runs once per batch. The labels, predictions and features that the update ops read are fetched with that
+run, and each slice's rows of them are fed back, so that only the metric ops run again. Where the update ops also read
+something that has no row axis and cannot be recomputed from those, each slice's records go through the whole graph.
+"""
+
+import threading
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from ..arrays import Array, expand_runs, splits_of
+from ..errors import InputError, ModelError
+from ..graph.dataflow import node_name
+from ..graph.failure import RunError
+from ..graph.metric_state import find_metric_state, reads_batch
+from ..graph.nodes import component_names, tensor_name
+from ..slicing.membership import Membership
+from .eval_function import EvalFunction
+from .metric_variables import MetricVariables
+from .model import ModelOutput
+from .splitting import Splitter
+
+# The input of such an op has the same rows as its output. This finds the logits behind a probability.
+_SHAPE_PRESERVING = frozenset({"Identity", "Sigmoid", "Softmax", "Tanh", "Relu", "Exp", "Cast", "StopGradient"})
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """What one run of the graph gave."""
+
+    tensors: Mapping[str, Array]
+    record_of_row: Array
+
+
+@dataclass(frozen=True)
+class Replay:
+    records: Any
+    chunks: list[Chunk]
+
+
+class GraphMetrics:
+    def __init__(self, function: EvalFunction, splitter: Splitter) -> None:
+        self._function = function
+        self._splitter = splitter
+        self._layout = layout = function.layout
+        self._state = find_metric_state(function.session.graph_def, layout)
+        self._variables = MetricVariables(function.session, self._state)
+        self._lock = threading.Lock()  # the state belongs to the session
+
+        text = [name for name in self._state.accepted if function.session.tensor(self._value(name)).dtype == tf.string]
+        self.refused = {**self._state.refused, **dict.fromkeys(text, "its value is not a number")}
+        self.names = tuple(name for name in self._state.accepted if name not in text)
+
+        candidates = self._tensors_with_rows()
+        running, used = function.session.dataflow.upstream(self._state.updates, {n for c in candidates for n in c})
+        self._fed = [names for names in candidates if used.intersection(names)]
+        self._reads_records = reads_batch(running, layout)
+        self._can_replay = not (self._reads_records and layout.iterator_initializer)
+        self.inputs = [name for names in self._fed for name in names]  # to fetch when the model runs
+
+    @cached_property
+    def vector_names(self) -> tuple[str, ...]:
+        """Those of `names` whose value is an array."""
+        tensors = {name: self._function.session.tensor(self._value(name)) for name in self.names}
+        ranks = {name: tensor.shape.rank for name, tensor in tensors.items()}
+        if None in ranks.values():
+            ranks = {name: value.ndim for name, value in self._values(np.zeros(self._variables.width)).items()}
+        return tuple(name for name, rank in ranks.items() if rank)
+
+    def accumulate(self, output: ModelOutput, membership: Membership) -> Array:
+        """What the rows of one `run` add to the state of each slice, as `[slices, state width]`."""
+        replay: Replay = output.replay
+        if not self._variables.width or not len(membership.rows):
+            return np.zeros((membership.count, self._variables.width))
+        with self._lock:
+            if self._can_replay and all(map(self._is_replayable, replay.chunks)):
+                try:
+                    return self._feed_rows(replay, membership)
+                except RunError:  # some op insists on the shapes of a whole batch
+                    self._can_replay = False
+            try:
+                return self._feed_records(replay, membership)
+            except RunError as error:
+                raise ModelError(
+                    f"the metrics inside the eval graph fail: {error}. To evaluate without them, set "
+                    "options.include_default_metrics to false"
+                ) from error
+
+    def finish(self, states: Array) -> dict[str, Array]:
+        """Each metric's value for each row of merged state."""
+        rows = [self._values(state) for state in states]
+        return {name: np.array([values[name] for values in rows], np.float64) for name in self.names}
+
+    def batch_dependent(self, output: ModelOutput) -> tuple[str, ...]:
+        """The metrics whose value on these rows changes when they come in two batches, such as a mean batch loss."""
+        record_of_row = np.concatenate([np.empty(0, np.int64), *(c.record_of_row for c in output.replay.chunks)])
+        rows = np.arange(len(record_of_row))
+        if not len(rows):
+            return ()
+        halves = 1 + (record_of_row > np.median(record_of_row))
+        states = self.accumulate(output, Membership(np.tile(rows, 2), np.concatenate([rows * 0, halves]), 3))
+        values = self.finish(np.stack([states[0], states[1] + states[2]]))
+        return tuple(name for name, (a, b) in values.items() if not np.allclose(a, b, 1e-3, 1e-6, equal_nan=True))
+
+    def _value(self, name: str) -> str:
+        return self._layout.metrics[name].value
+
+    def _values(self, state: Array) -> dict[str, Array]:
+        with self._lock:
+            self._variables.assign(state)
+            fetched = self._function.session.run([self._value(name) for name in self.names], {})
+        return {name: fetched[self._value(name)] for name in self.names}
+
+    def _tensors_with_rows(self) -> list[tuple[str, ...]]:
+        """The tensors that the format promises a row axis: one name if dense, three if sparse."""
+        layout, session = self._layout, self._function.session
+        found: dict[tuple[str, ...], None] = {}
+        for info in (*layout.predictions.values(), *layout.labels.values(), *layout.features.values()):
+            if info.HasField("coo_sparse"):
+                found[tuple(component_names(info))] = None
+            elif info.HasField("name") and session.tensor(info.name).shape.rank != 0:
+                found[(tensor_name(info.name),)] = None
+                node = session.dataflow.nodes[node_name(info.name)]
+                while node.op in _SHAPE_PRESERVING:
+                    found[(tensor_name(node.input[0]),)] = None
+                    node = session.dataflow.nodes[node_name(node.input[0])]
+        found.pop((layout.records,), None)
+        return list(found)
+
+    def _is_replayable(self, chunk: Chunk) -> bool:
+        rows = len(chunk.record_of_row)
+        if self._reads_records and not (np.diff(chunk.record_of_row) > 0).all():
+            return False
+        shapes = (chunk.tensors[names[2]] if names[1:] else chunk.tensors[names[0]].shape for names in self._fed)
+        return all(tuple(shape[:1]) == (rows,) for shape in shapes)
+
+    def _feed_rows(self, replay: Replay, membership: Membership) -> Array:
+        states = np.zeros((membership.count, self._variables.width))
+        starts = splits_of(np.array([len(chunk.record_of_row) for chunk in replay.chunks]))
+        chunk_of_pair = np.searchsorted(starts, membership.rows, side="right") - 1
+        self._variables.clear()
+        for index, pairs in _groups(chunk_of_pair, np.arange(len(chunk_of_pair))):
+            chunk = replay.chunks[index]
+            sparse = [_SparseRows(names, chunk.tensors) for names in self._fed if names[1:]]
+            for slice_id, rows in _groups(membership.slices[pairs], membership.rows[pairs] - starts[index]):
+                feeds = {names[0]: chunk.tensors[names[0]][rows] for names in self._fed if not names[1:]}
+                for tensor in sparse:
+                    feeds.update(tensor.take(rows))
+                if self._reads_records:
+                    feeds[self._layout.records] = tf.gather(replay.records, chunk.record_of_row[rows])
+                states[slice_id] += self._variables.update(feeds)
+        return states
+
+    def _feed_records(self, replay: Replay, membership: Membership) -> Array:
+        states = np.zeros((membership.count, self._variables.width))
+        record_of_row = np.concatenate([chunk.record_of_row for chunk in replay.chunks])
+        rows_of_record = np.bincount(record_of_row)
+        self._variables.clear()
+        for slice_id, rows in _groups(membership.slices, membership.rows):
+            records = np.unique(record_of_row[rows])
+            if rows_of_record[records].sum() != len(rows):
+                raise InputError(
+                    "the metrics inside the eval graph can only be computed for whole records, and the rows of one "
+                    "record fall in different slices; slice on features that a record's rows share, or set "
+                    "options.include_default_metrics to false"
+                )
+            step = self._splitter.limit or len(records)
+            for start in range(0, len(records), step):
+                self._function.chunks(tf.gather(replay.records, records[start : start + step]), self._state.updates)
+                states[slice_id] += self._variables.drain()
+        return states
+
+
+class _SparseRows:
+    """Takes rows of a fetched sparse tensor."""
+
+    def __init__(self, names: tuple[str, ...], tensors: Mapping[str, Array]) -> None:
+        self._names = names
+        self._indices, self._values, self._shape = (tensors[name] for name in names)
+        self._order = np.argsort(self._indices[:, 0], kind="stable")
+        self._lengths = np.bincount(self._indices[:, 0], minlength=self._shape[0])
+        self._starts = splits_of(self._lengths)
+
+    def take(self, rows: Array) -> dict[str, Array]:
+        entries = self._order[expand_runs(self._starts[rows], self._lengths[rows])]
+        indices, shape = self._indices[entries], self._shape.copy()
+        indices[:, 0] = np.repeat(np.arange(len(rows)), self._lengths[rows])
+        shape[0] = len(rows)
+        return dict(zip(self._names, (indices, self._values[entries], shape), strict=True))
+
+
+def _groups(ids: Array, items: Array) -> Iterator[tuple[int, Array]]:
+    """Each id that occurs, with its items in rising order."""
+    order = np.lexsort((items, ids))
+    present, starts = np.unique(ids[order], return_index=True)
+    return zip(present.tolist(), np.split(items[order], starts[1:]), strict=True)
