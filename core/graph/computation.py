@@ -18,8 +18,9 @@ from ..errors import InputError
 from . import computation_bindings as bindings
 from . import computation_pb2
 from .computation_tracing import trace
+from .dataflow import node_name
 from .functions import all_nodes
-from .writer_nodes import PYTHON_OPS, ancestors, nodes_by_name, pruned
+from .writer_nodes import PYTHON_OPS, nodes_by_name, pruned
 
 _instance_numbers = itertools.count()
 
@@ -69,7 +70,8 @@ class Computation(tf.__internal__.tracking.Trackable):  # type: ignore[misc]
                 raise ValueError("it has no result")
             if any(node.op in PYTHON_OPS for node in all_nodes(graph_def)):
                 raise ValueError("it calls back into Python")
-            ancestors(nodes_by_name(graph_def), _bound_tensors(proto))  # every name must resolve
+            if not set(map(node_name, _bound_tensors(proto))) <= nodes_by_name(graph_def).keys():
+                raise ValueError("it names a tensor that its graph lacks")
             bindings.specs_of(proto.result, {})
             return cls(proto)
         except (DecodeError, KeyError, TypeError, ValueError) as error:

@@ -8,14 +8,16 @@ import tensorflow as tf
 from tensorflow.core.framework.graph_pb2 import GraphDef
 from tensorflow.core.framework.node_def_pb2 import NodeDef
 
-from .writer_nodes import TABLE_INITIALIZER_OPS, free_name, node_name, nodes_by_name, pruned
+from .dataflow import data_inputs, node_name
+from .functions import named_functions
+from .writer_nodes import TABLE_INITIALIZER_OPS, free_name, nodes_by_name, pruned
 
 
 def evaluate(graph: Any, target: str) -> Any:
     """Runs, now, a tensor or operation of a function that is being traced. It may not depend on the parameter."""
     whole = graph.as_graph_def()
     for node in whole.node:
-        node.input[:] = [reference for reference in node.input if not reference.startswith("^")]
+        node.input[:] = data_inputs(node)
     part = pruned(whole, [target])
     captured = {inner.op.name: outer for outer, inner in graph.captures}
     fed = [node.name for node in part.node if node.op == "Placeholder"]
@@ -87,10 +89,10 @@ def _read(graph_def: GraphDef, name: str, tensor: tf.Tensor, variable: Any) -> t
 def _uses(graph_def: GraphDef, nodes: Sequence[NodeDef], name: str) -> Iterable[NodeDef]:
     """The nodes that take the tensor `name`, followed through identities and into the functions it is passed to."""
     for node in nodes:
-        inputs = [node_name(reference) for reference in node.input if not reference.startswith("^")]
+        inputs = list(map(node_name, data_inputs(node)))
         if name not in inputs:
             continue
-        called = {function.name for attr in node.attr.values() for function in (attr.func, *attr.list.func)}
+        called = set(named_functions(node))
         functions = [function for function in graph_def.library.function if function.signature.name in called]
         if node.op == "Identity":
             yield from _uses(graph_def, nodes, node.name)
@@ -117,5 +119,8 @@ def _embed(name: str, value: tuple[str, list[Any]], scope: str) -> tf.Operation 
         handle = tf.raw_ops.VarHandleOp(dtype=initial.dtype, shape=initial.shape, shared_name=name, name=name)
         return tf.raw_ops.AssignVariableOp(resource=handle, value=initial, name=f"{scope}assign")
     keys, values = constants
-    handle = tf.raw_ops.HashTableV2(key_dtype=keys.dtype, value_dtype=values.dtype, shared_name=name, name=name)
+    # Without this flag, `tf.saved_model.load` gives the table a different name in each function that uses it.
+    handle = tf.raw_ops.HashTableV2(
+        key_dtype=keys.dtype, value_dtype=values.dtype, shared_name=name, use_node_name_sharing=True, name=name
+    )
     return tf.raw_ops.LookupTableImportV2(table_handle=handle, keys=keys, values=values, name=f"{scope}import")

@@ -13,6 +13,7 @@ from tensorflow.python.ops.resource_variable_ops import ResourceVariable
 from . import computation_bindings as bindings
 from . import computation_pb2
 from .computation_captures import embed_captures, evaluate
+from .computation_eager import eager_execution
 from .functions import all_nodes
 from .writer_nodes import PYTHON_OPS, clear_devices
 
@@ -46,7 +47,7 @@ def trace(fn: Callable[..., Any], parameter_type: Any, classes: bindings.NamedTu
         return bindings.disassemble(message.result, result, "the result")
 
     specs = [tf.TensorSpec.from_spec(spec, "parameter") for spec in bindings.tensor_specs(message.parameter)]
-    with tf.__internal__.eager_context.eager_mode():
+    with eager_execution():
         function = tf.function(flat_function, autograph=False).get_concrete_function(*specs)
         parameters = [tensor.name for tensor in function.inputs[: len(specs)]]
         results = [tensor.name for tensor in function.outputs]

@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import tensorflow as tf
 from google.protobuf import text_format
@@ -14,9 +14,10 @@ from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
 from .. import storage
 from ..errors import InputError, ModelError
+from .dataflow import node_name
 from .meta_graph import ASSETS_COLLECTION, INIT_OP_COLLECTIONS, INIT_OP_SIGNATURE, init_op_name
 from .nodes import component_names, tensor_info
-from .writer_nodes import TABLE_INITIALIZER_OPS, ancestors, clear_devices, free_name, node_name, nodes_by_name
+from .writer_nodes import TABLE_INITIALIZER_OPS, ancestors, clear_devices, free_name, nodes_by_name
 from .writer_variables import find_or_add_saver, save_variables
 
 DEFAULT_SIGNATURE = "serving_default"
@@ -25,8 +26,7 @@ PREDICT_METHOD = "tensorflow/serving/predict"
 _Keys = tf.compat.v1.GraphKeys
 
 
-@dataclass(frozen=True)
-class _Signature:
+class _Signature(NamedTuple):
     inputs: Mapping[str, Any]
     outputs: Mapping[str, Any]
     method: str
@@ -86,15 +86,14 @@ class SavedModelWriter:
         if storage.exists(path) and (not storage.is_folder(path) or storage.list_files(path)):
             raise InputError(f"{path} already exists and is not an empty folder; export to a new one")
         graph = session.graph
-        signatures = {name: _signature_def(graph, name, signature) for name, signature in self.signatures.items()}
+        signatures = {name: signature_def(graph, name, *signature) for name, signature in self.signatures.items()}
         saver_def = find_or_add_saver(graph)
         # The graph is taken whole. Pruning it is what loses the functions of tf.data and of control flow.
-        meta_graph = tf.compat.v1.train.export_meta_graph(
-            graph=graph, saver_def=saver_def, strip_default_attrs=True, clear_devices=False
-        )
+        with graph.as_default():
+            meta_graph = tf.compat.v1.train.export_meta_graph(saver_def=saver_def, strip_default_attrs=True)
         meta_graph.meta_info_def.tags[:] = self.tags
-        for name, signature_def in signatures.items():
-            meta_graph.signature_def[name].CopyFrom(signature_def)
+        for name, signature in signatures.items():
+            meta_graph.signature_def[name].CopyFrom(signature)
         if not self.keep_devices:
             clear_devices(meta_graph.graph_def)
         self._set_init_op(graph, meta_graph)
@@ -171,17 +170,20 @@ def _tensor_info(graph: tf.Graph, tensor: Any, role: str) -> TensorInfo:
     return tensor_info(tensor)
 
 
-def _signature_def(graph: tf.Graph, name: str, signature: _Signature) -> SignatureDef:
+def signature_def(
+    graph: tf.Graph, name: str, inputs: Mapping[str, Any], outputs: Mapping[str, Any], method: str = PREDICT_METHOD
+) -> SignatureDef:
+    """The signature of these tensors, which must be the graph's and must leave no placeholder unfed."""
+
     def infos(tensors: Mapping[str, Any], side: str) -> dict[str, TensorInfo]:
         return {key: _tensor_info(graph, tensors[key], f'{side} "{key}" of signature "{name}"') for key in tensors}
 
-    inputs, outputs = infos(signature.inputs, "input"), infos(signature.outputs, "output")
-    nodes = nodes_by_name(graph.as_graph_def())
+    inputs, outputs = infos(inputs, "input"), infos(outputs, "output")
     fed = {part for info in inputs.values() for part in component_names(info)}
-    needed = ancestors(nodes, [part for info in outputs.values() for part in component_names(info)], fed)
-    if unfed := sorted(node for node in needed if nodes[node].op == "Placeholder"):
+    needed = ancestors(graph.as_graph_def(), [part for info in outputs.values() for part in component_names(info)], fed)
+    if unfed := sorted(node.name for node in needed.values() if node.op == "Placeholder"):
         raise InputError(f'the outputs of signature "{name}" need the placeholder "{unfed[0]}"; add it to the inputs')
-    return SignatureDef(inputs=inputs, outputs=outputs, method_name=signature.method)
+    return SignatureDef(inputs=inputs, outputs=outputs, method_name=method)
 
 
 def add_init_steps(meta_graph: MetaGraphDef, steps: list[str]) -> None:

@@ -1,12 +1,12 @@
 """Walking and pruning the nodes of a GraphDef, for the code that writes graphs."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable
 
 from tensorflow.core.framework.graph_pb2 import GraphDef
 from tensorflow.core.framework.node_def_pb2 import NodeDef
 
+from .dataflow import Dataflow
 from .functions import all_nodes
-from .nodes import tensor_name
 
 TABLE_INITIALIZER_OPS = frozenset(
     {
@@ -22,31 +22,18 @@ TABLE_INITIALIZER_OPS = frozenset(
 PYTHON_OPS = frozenset({"PyFunc", "PyFuncStateless", "EagerPyFunc"})
 
 
-def node_name(reference: str) -> str:
-    """The node behind `node`, `node:1` or `^node`."""
-    return reference.removeprefix("^").partition(":")[0]
-
-
 def nodes_by_name(graph_def: GraphDef) -> dict[str, NodeDef]:
     return {node.name: node for node in graph_def.node}
 
 
-def ancestors(nodes: Mapping[str, NodeDef], targets: Iterable[str], fed: Collection[str] = ()) -> set[str]:
-    """The names of the nodes that must run to give `targets`, when the tensors `fed` are given."""
-    found: set[str] = set()
-    waiting = list(targets)
-    while waiting:
-        reference = waiting.pop()
-        name = node_name(reference)
-        if name not in found and tensor_name(reference.removeprefix("^")) not in fed:
-            found.add(name)
-            waiting += nodes[name].input
-    return found
+def ancestors(graph_def: GraphDef, targets: Iterable[str], fed: Collection[str] = ()) -> dict[str, NodeDef]:
+    """The nodes that must run to give `targets`, when the tensors `fed` are given."""
+    return {node.name: node for node in Dataflow(graph_def.node).upstream(targets, fed)[0]}
 
 
 def pruned(graph_def: GraphDef, targets: Iterable[str]) -> GraphDef:
     """The part of the graph that `targets` need, with the whole function library."""
-    needed = ancestors(nodes_by_name(graph_def), targets)
+    needed = ancestors(graph_def, targets)
     kept = [node for node in graph_def.node if node.name in needed]
     part = GraphDef(node=kept, library=graph_def.library, versions=graph_def.versions)
     for node in part.node:

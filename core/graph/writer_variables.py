@@ -10,7 +10,7 @@ import tensorflow as tf
 from tensorflow.core.protobuf.saver_pb2 import SaverDef
 
 from ..errors import ModelError
-from .writer_nodes import ancestors, nodes_by_name
+from .writer_nodes import ancestors
 
 VARIABLE_OPS = frozenset({"Variable", "VariableV2", "VarHandleOp"})
 
@@ -34,10 +34,10 @@ def find_or_add_saver(graph: tf.Graph) -> SaverDef | None:
     stateful = {op.name for op in variables} | {
         table.op.resource_handle.op.name for table in tables if _is_table(table)
     }
-    nodes = nodes_by_name(graph.as_graph_def())
+    graph_def = graph.as_graph_def()
     saver_defs = [saver.as_saver_def() for saver in graph.get_collection(_Keys.SAVERS)]
     for saver_def in filter(None, [*saver_defs, _added_savers.get(graph)]):
-        if saver_def.version == SaverDef.V2 and stateful <= ancestors(nodes, [saver_def.restore_op_name]):
+        if saver_def.version == SaverDef.V2 and stateful <= ancestors(graph_def, [saver_def.restore_op_name]).keys():
             return saver_def
 
     collected = graph.get_collection(_Keys.GLOBAL_VARIABLES)

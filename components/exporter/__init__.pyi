@@ -1,0 +1,2 @@
+from .exporter import Exporter as Exporter
+from .transforms import ExportModel as ExportModel

@@ -1,0 +1,74 @@
+"""Write a trained model as a Model artifact, ready to validate, evaluate and serve."""
+
+import argparse
+
+from ...core.errors import InputError
+
+TAKES_BEAM_FLAGS = True
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("source", metavar="SOURCE", help="a .keras file, a .meta file or a SavedModel")
+    add("--output", required=True, metavar="DIR", help="the folder for the artifact")
+    add(
+        "--examples", nargs="+", action="extend", metavar="PATTERN", help="data on which to record the source's outputs"
+    )
+    add("--label", action="append", metavar="[OUTPUT=]KEY", help="the eval graph's label; one for each output")
+    add("--label-type", choices=["int", "float", "bytes"], help="how the label is stored, if there are no examples")
+    add("--feature", action="append", metavar="INPUT=KEY", help="feed an input from a feature of another name")
+    add("--preprocessing", metavar="FILE", help="a computation that makes the model's inputs from features")
+    add("--signature", metavar="NAME", help="the source's signature that becomes serving_default")
+    add("--input-tensor", action="append", metavar="NAME=TENSOR", help="an input of a graph with no signature")
+    add("--output-tensor", action="append", metavar="NAME=TENSOR", help="an output of a graph with no signature")
+    add("--tags", metavar="A,B", help="the tag set of the SavedModel's graph")
+    add("--checkpoint", metavar="PREFIX", help="the checkpoint of a .meta file, if it is not beside it")
+    add("--op-module", action="append", default=[], metavar="MODULE", help="import this first, for its ops or layers")
+    add("--sample-rows", type=int, default=200, metavar="N", help="how many examples to record (default: 200)")
+
+
+def run(args: argparse.Namespace, beam_args: list[str]) -> int:
+    from ...components.exporter import Exporter
+    from ..terminal import say
+
+    artifact = Exporter(
+        args.source,
+        examples=args.examples,
+        label=_pairs(args.label, "--label", name_optional=True),
+        label_type=args.label_type,
+        signature=args.signature,
+        inputs=_pairs(args.input_tensor, "--input-tensor"),
+        outputs=_pairs(args.output_tensor, "--output-tensor"),
+        input_features=_pairs(args.feature, "--feature") or {},
+        preprocessing=args.preprocessing,
+        tags=args.tags,
+        checkpoint=args.checkpoint,
+        op_modules=args.op_module,
+        sample_rows=args.sample_rows,
+    ).run(args.output, beam_args)
+    made = artifact.properties
+    for note in made["notes"]:
+        say("note", "yellow", note)
+    lines = [f"{made['source']} to {artifact.path}", f"  signatures: {', '.join(made['signatures'])}"]
+    if made["eval_graph"]:
+        lines.append(f"  eval graph metrics: {', '.join(made['metrics']) or 'none'}")
+    if made["recorded_rows"]:
+        lines.append(f"  recorded the source's outputs on {made['recorded_rows']} rows")
+    say("EXPORTED", "green", "\n".join(lines))
+    return 0
+
+
+def _pairs(arguments: list[str] | None, flag: str, name_optional: bool = False) -> dict[str, str] | None:
+    if arguments is None:
+        return None
+    pairs: dict[str, str] = {}
+    for argument in arguments:
+        name, equals, value = argument.partition("=")
+        if not equals:
+            name, value = "", argument
+        if not value or not (name or name_optional):
+            raise InputError(f'{flag} takes NAME=VALUE, not "{argument}"')
+        if name in pairs:
+            raise InputError(f"{flag} is given twice for {name or 'one output; write each as OUTPUT=KEY'}")
+        pairs[name] = value
+    return pairs
