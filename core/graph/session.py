@@ -19,11 +19,10 @@ from ..arrays import Array
 from ..errors import ModelError
 from .dataflow import Dataflow, node_name
 from .failure import summarize, translate
-from .functions import all_nodes, drop_unused_functions, library_of, missing_functions, missing_ops
+from .functions import PYTHON_OPS, all_nodes, drop_unused_functions, library_of, missing_functions, missing_ops
 from .meta_graph import asset_files, init_op_name
 from .nodes import tensor_name
 
-_PYTHON_OPS = frozenset({"PyFunc", "PyFuncStateless", "EagerPyFunc"})
 _NO_CALLBACK = "graphgate_no_callback"
 
 # Eager tensors on their way into a session, by ticket.
@@ -182,5 +181,5 @@ def _check_definitions(graph_def: Any) -> None:
 def _make_portable(graph_def: Any) -> None:
     for node in all_nodes(graph_def):
         node.ClearField("device")
-        if node.op in _PYTHON_OPS:  # its token would call whatever this process has registered under that name
+        if node.op in PYTHON_OPS:  # its token would call whatever this process has registered under that name
             node.attr["token"].s = _NO_CALLBACK.encode()

@@ -75,10 +75,14 @@ class Model(ABC):
 
     def head_output(self, head: str) -> str | None:
         """The output that stands for one head of several: `buy` itself, or else the like of `buy/logistic`."""
-        if head in self.output_names:
-            return head
-        prefix = f"{head}/" if head else ""
-        names = [name for name in self.output_names if name.startswith(prefix)]
-        if len(names) == 1:
-            return names[0]
-        return next((prefix + name for name in _USUAL_OUTPUTS if prefix + name in names), None)
+        return usual_output(self.output_names, head)
+
+
+def usual_output(names: Collection[str], head: str = "") -> str | None:
+    if head in names:
+        return head
+    prefix = f"{head}/" if head else ""
+    of_head = [name for name in names if name.startswith(prefix)]
+    if len(of_head) == 1:
+        return of_head[0]
+    return next((prefix + name for name in _USUAL_OUTPUTS if prefix + name in of_head), None)

@@ -34,10 +34,12 @@ def open_saved_model(
     named = list(spec.preprocessing_function_names)
     for function_name in named or [usual for usual in _USUAL_PREPROCESSORS if usual in loaded.signatures]:
         preprocessing = _preprocessing_function(loaded, function_name)
-        preprocessor = TensorModel(preprocessing, spec.input_features, available, spec.inference_batch_size)
-        if named or set(preprocessor.needs.columns) <= set(available or ()):
-            preprocessors.append(preprocessor)
-            inputs.update(preprocessing.input_specs)
+        try:
+            preprocessors.append(TensorModel(preprocessing, spec.input_features, available, spec.inference_batch_size))
+        except InputError:
+            if named:  # one that nobody asked for need not suit this data
+                raise
+        inputs.update(preprocessing.input_specs)
     if available is not None:
         available = [*available, *(output for preprocessor in preprocessors for output in preprocessor.output_names)]
 

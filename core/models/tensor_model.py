@@ -9,6 +9,7 @@ import tensorflow as tf
 from ..arrays import Array
 from ..data.batch import Batch
 from ..data.column import Column
+from ..data.features import RECORD_FEATURE, find_column
 from ..errors import InputError, suggest
 from ..graph.parsers import Parsing
 from .feeding import IMAGE_BATCH_ROWS, ColumnInput, record_needs, take_records
@@ -52,8 +53,15 @@ class TensorModel(Model):
             name: ColumnInput(name, feature, specs[name])
             for name, feature in features.items()
             if name != self._record_input
-            and (name not in function.optional_inputs or name in renames or feature in (available or ()))
+            and (name not in function.optional_inputs or name in renames or _has(available, feature))
         }
+        for name, fed in self._inputs.items():
+            # A sparse or ragged input may go without values, so its feature may be too rare for the sample.
+            if available is not None and isinstance(specs[name], tf.TensorSpec) and not _has(available, fed.feature):
+                raise InputError(
+                    f'the model\'s input "{name}" takes the feature "{fed.feature}", which the data does not have; '
+                    f"{suggest(fed.feature, available)} (`input_features` in the model's spec maps inputs to features)"
+                )
 
         shapes = [specs[name].shape for name in specs if name == self._record_input or name in self._inputs]
         self._unbatched = bool(shapes) and all(shape.rank == 0 for shape in shapes)
@@ -80,7 +88,7 @@ class TensorModel(Model):
         names = self.output_names if outputs is None else tuple(outputs)
         if not len(batch) or not names:
             return ModelOutput({name: np.empty(0, np.float32) for name in names})
-        columns = {name: fed.check(_column(batch, fed.feature)) for name, fed in self._inputs.items()}
+        columns = {name: fed.check(batch.columns[fed.feature]) for name, fed in self._inputs.items()}
         row_bytes = sum(column.values.nbytes for column in columns.values()) // len(batch)
         limit = None if self._sized_by_user or self._fixed_rows else max(1, _CALL_BYTES // max(1, row_bytes))
 
@@ -105,7 +113,8 @@ class TensorModel(Model):
         if all((column == column[0]).all() for column in lengths):
             return [np.arange(size)]
         _, group_of_row, sizes = np.unique(np.stack(lengths, axis=1), axis=0, return_inverse=True, return_counts=True)
-        return np.split(np.argsort(group_of_row.ravel(), kind="stable"), np.cumsum(sizes)[:-1])
+        groups = np.split(np.argsort(group_of_row.ravel(), kind="stable"), np.cumsum(sizes)[:-1])
+        return sorted(groups, key=len, reverse=True)  # once typical rows have worked, a failure is the odd row's
 
     def _call(
         self, batch: Batch, columns: Mapping[str, Column], rows: Array, outputs: Collection[str]
@@ -133,20 +142,15 @@ class TensorModel(Model):
         return results
 
 
-def _column(batch: Batch, feature: str) -> Column:
-    if feature not in batch.columns:
-        raise InputError(
-            f'the model takes the feature "{feature}", which the data does not have; '
-            "`input_features` in the model's spec maps an input to a feature of another name"
-        )
-    return batch.columns[feature]
-
-
 def _feature_of(name: str, renames: Mapping[str, str], available: Collection[str] | None) -> str:
     if name in renames:
         return renames[name]
     plain = name.removesuffix("_input")  # a Keras Sequential names its input after its first layer
-    return plain if available and name not in available and plain in available else name
+    return plain if not _has(available, name) and _has(available, plain) else name
+
+
+def _has(available: Collection[str] | None, feature: str) -> bool:
+    return find_column(feature, available or ()) is not None
 
 
 def _record_input(
@@ -162,10 +166,10 @@ def _record_input(
         if isinstance(spec, tf.TensorSpec) and spec.dtype == tf.string and name not in renames
     ]
     if len(strings) > 1 and function.parsing.format:
-        strings = [name for name in strings if features[name] not in (available or ())]
+        strings = [name for name in strings if not _has(available, features[name])]
     if len(strings) != 1:
         return None
-    is_feature = features[strings[0]] in (available or ())
-    data_is_raw = available is not None and not available
+    is_feature = _has(available, features[strings[0]])
+    data_is_raw = available is not None and not is_feature and (not available or RECORD_FEATURE in available)
     parsed = function.parsing.format == "proto" or (function.parsing.format == "csv" and not is_feature)
     return strings[0] if parsed or data_is_raw else None
