@@ -58,7 +58,7 @@ class Spread:
         return np.array([any(each.sum() >= self._fewest_slices for each in told)])
 
     def bounds(self, risk: float, as_proof: bool) -> tuple[Array, Array]:
-        """From bounds on all the slices at once. The extreme of noisy values is biased, so it has no error of its own."""
+        """From bounds on all the slices at once, since the extreme of noisy values is biased."""
         ends = 2 * sum(len(metric.value) for metric in self.metrics)
         each = [self._bounds(*metric.bounds(risk / max(ends, 1), as_proof)) for metric in self.metrics]
         low, high = (np.min if self.measure == "ratio" else np.max)(each, axis=0)
@@ -136,7 +136,7 @@ def disparity_keys(
         name += f"@{_decision_threshold(disparity)}"
     return {
         replace(key, name=name): [key, *(replace(key, name=other) for other in rest)]
-        for key in keys_named(first, spec, keys, place)
+        for key in keys_named(first, spec, keys, place, also_known=_FAIRNESS_RATES)
     }
 
 

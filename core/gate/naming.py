@@ -8,12 +8,15 @@ from ..errors import InputError, suggest
 from ..metrics.keys import MetricKey
 
 
-def keys_named(name: str, spec: MetricsSpec, keys: Iterable[MetricKey], place: str) -> list[MetricKey]:
+def keys_named(
+    name: str, spec: MetricsSpec, keys: Iterable[MetricKey], place: str, also_known: Iterable[str] = ()
+) -> list[MetricKey]:
     """The keys of this name, for the spec's models, outputs, classes and weighting."""
     known = without_derived_diffs(keys)
     named = [key for key in known if key.name == name]
     if not named:
-        raise InputError(f'no metric is named "{name}"; {suggest(name, (key.name for key in known))} ({place})')
+        nearest = suggest(name, (*(key.name for key in known), *also_known))
+        raise InputError(f'no metric is named "{name}"; {nearest} ({place})')
     fitting = [key for key in named if _fits(key, spec)]
     if not fitting:
         raise InputError(
@@ -23,9 +26,8 @@ def keys_named(name: str, spec: MetricsSpec, keys: Iterable[MetricKey], place: s
     # A spec that names no outputs or classes means the metric of the whole, if there is one.
     if not spec.output_names:
         fitting = _preferring(fitting, lambda key: not key.output_name)
-    if not spec.HasField("binarize") and not spec.HasField("aggregate"):
-        fitting = _preferring(fitting, lambda key: _is_of_all_classes(key) and not key.aggregation)
-    return fitting
+    means_whole = not spec.HasField("binarize") and not spec.HasField("aggregate")
+    return _preferring(fitting, lambda key: (_is_of_all_classes(key) and not key.aggregation) == means_whole)
 
 
 def without_derived_diffs(keys: Iterable[MetricKey]) -> list[MetricKey]:

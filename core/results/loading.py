@@ -16,6 +16,7 @@ from ..artifacts import Artifact
 from ..errors import InputError
 from . import layout
 from .metric_table import KEY_FIELDS, SCHEMA, SLICE_FIELDS
+from .slice_names import values_json
 from .tfma_reading import Row, metric_rows, plot_points, shard_names
 from .tfma_verdict import read_tfma_verdict
 
@@ -74,7 +75,7 @@ class Evaluation:
 
     @cached_property
     def plots(self) -> "DataFrame":
-        """One row a point of each plot and confusion matrix. They can be many, so they are read when first asked for."""
+        """One row a point of each plot and confusion matrix. Being many, they are read when first asked for."""
         if self._was_replaced():
             raise InputError(f"{self.path} now holds another run, so this one's plots are gone; load it again")
         names, points = [], []
@@ -115,8 +116,8 @@ def load_evaluation(path: str | os.PathLike[str]) -> Evaluation:
         metrics = pa.concat_tables([SCHEMA.empty_table(), *parts])
     checks = pa.Table.from_pylist([_as_in_tables(check) for check in verdict["checks"]], _CHECKS)
     disparities = pa.Table.from_pylist(verdict.get("disparities", []), _DISPARITIES)
-    frames = map(_frame, (_overall_first(metrics), checks, disparities))
-    return Evaluation(folder, verdict["blessed"], verdict["reason"], next(frames), next(frames), next(frames), artifact)
+    frames = _frame(_overall_first(metrics)), _frame(checks), _frame(disparities)
+    return Evaluation(folder, verdict["blessed"], verdict["reason"], *frames, artifact)
 
 
 def _is_tfma_folder(folder: str) -> bool:
@@ -153,7 +154,7 @@ def _as_in_tables(check: Row) -> Row:
     row: dict[str, Any] = {"model": "", "output": "", "aggregation": "", **check}
     for name in ("slice_values", "baseline_slice_values"):
         if isinstance(row.get(name), dict):
-            row[name] = json.dumps(row[name])
+            row[name] = values_json(row[name])
     return row
 
 

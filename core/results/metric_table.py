@@ -96,10 +96,7 @@ def metric_table(
 
 
 def _array(values: Array, kind: pa.DataType, present: Array | None = None) -> pa.Array:
-    if kind == pa.bool_():
-        content = _bits(values)
-    else:
-        content = pa.py_buffer(np.ascontiguousarray(values, str(kind)))
+    content = _bits(values) if kind == pa.bool_() else pa.py_buffer(np.ascontiguousarray(values, str(kind)))
     return pa.Array.from_buffers(kind, len(values), [None if present is None else _bits(present), content])
 
 
