@@ -81,7 +81,7 @@ class InputOptions(_message.Message):
 
     @_builtins.property
     def column_names(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """CSV: the columns of files that have no header."""
+        """CSV: the columns of files that have no header or, with header_row, in place of that header."""
 
     def __init__(
         self,

@@ -41,7 +41,8 @@ def flatten(array: pa.Array) -> tuple[pa.Array, Array | None]:
 
 def _sum_runs(values: Array, lengths: Array) -> Array:
     totals = np.concatenate([[0], np.cumsum(values)])
-    return np.diff(totals[np.cumsum(lengths)], prepend=0)
+    sums: Array = np.diff(totals[np.cumsum(lengths)], prepend=0)
+    return sums
 
 
 def simplify(values: pa.Array) -> tuple[pa.Array, Kind | None]:

@@ -44,12 +44,14 @@ def matches(cells: pa.Array, pattern: str) -> Array:
     return found
 
 
-def find_decimal_mark(cells: pa.Array) -> str:
-    """The mark that these cells use, or "" if they do not show it."""
+def find_decimal_mark(cells: pa.Array, usual: str) -> str:
+    """The mark that these cells use, or else the usual one. "" if they leave it open."""
     cells = pc.ascii_trim_whitespace(_as_text(cells))
     telling = ~matches(cells, _EITHER_MARK)
     points, commas = ((telling & matches(cells, _FRACTION % marks)).sum() for marks in ((",", r"\."), (r"\.", ",")))
-    return "," if commas > points else "." if points else ""
+    if commas or points:
+        return "," if commas > points else "."
+    return "" if (~telling & matches(cells, ",")).any() else usual
 
 
 def read_cells(cells: pa.Array, decimal_mark: str, *, yes_and_no: bool = False) -> Cells:

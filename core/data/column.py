@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..arrays import Array, expand_runs, splits_of
+from ..errors import InputError
 
 Kind = Literal["int", "float", "bytes"]
 
@@ -39,6 +40,11 @@ class Column:
         if len(parts) == 1:
             return parts[0]
         filled = [part for part in parts if len(part.values)] or [parts[0]]  # an empty part's type means nothing
+        if len({part.kind == "bytes" for part in filled}) > 1:
+            raise InputError(
+                "a feature that the first rows lack holds text in some files and numbers in others; write it with one "
+                "type, or declare its type in input.column_types"
+            )
         if filled[0].kind == "bytes":
             coded = [part.coded() for part in filled]
             joint, vocabulary = _encode(np.concatenate([words for _, words in coded]))

@@ -1,5 +1,6 @@
 """Reads CSV and TSV files."""
 
+import codecs
 import functools
 import re
 from collections.abc import Iterator, Sequence
@@ -56,8 +57,9 @@ def _parse(path: str, run: Run, layout: Layout, chosen: dict[str, int]) -> Rows:
     skipped = np.zeros(len(lines), bool)
     skipped[suspect] = matches(lines.filter(suspect), rf'^[\s"{re.escape(layout.delimiter)}\x1a]*$')
     if layout.header:
-        text = lines.view(pa.large_string())
-        skipped |= pc.equal(pc.ascii_rtrim(text, "\r\n").view(lines.type), layout.header).to_numpy(False)
+        bare = pc.ascii_rtrim(lines.view(pa.large_string()), "\r\n").view(lines.type)
+        for header in (layout.header, codecs.BOM_UTF8 + layout.header):
+            skipped |= pc.equal(bare, header).to_numpy(zero_copy_only=False)
 
     unread = {
         run.first_row + row: f"the row has {width} cells and the header has {len(layout.names)}; complete it, or put "
@@ -83,36 +85,45 @@ def _split_cells(path: str, run: Run, layout: Layout, indices: list[int]) -> tup
         widths[row.number - 1] = row.actual_columns
         return "skip"
 
-    def split(data: Any) -> pa.Table:
-        return pyarrow.csv.read_csv(
-            pa.BufferReader(data),
-            pyarrow.csv.ReadOptions(
-                use_threads=False,
-                block_size=len(data) + 1,
-                column_names=[str(index) for index in range(len(layout.names))],
-            ),
-            pyarrow.csv.ParseOptions(
-                delimiter=layout.delimiter,
-                newlines_in_values=True,
-                ignore_empty_lines=False,
-                invalid_row_handler=note_width,
-            ),
-            pyarrow.csv.ConvertOptions(
-                include_columns=wanted,
-                column_types=dict.fromkeys(wanted, pa.binary()),
-                null_values=[""],
-                strings_can_be_null=True,
-            ),
-        )
-
-    wanted = [str(index) for index in indices]
     try:
-        table = split(run.data)
-    except pa.ArrowInvalid as error:
-        raise InputError(f"{path}, from row {run.first_row + 1}: not valid CSV ({error}); correct it") from None
-    if table.num_rows + len(widths) != len(run.splits) - 1:
+        table = _read_cells(run.data, layout, indices)
+    except pa.ArrowInvalid:
+        # Arrow reports only rows that are UTF-8, so the odd ones are looked for in an ASCII copy.
+        octets = np.frombuffer(run.data, np.uint8)
+        _read_cells(np.minimum(octets, 127), layout, [0], note_width)
+        regular = np.ones(len(run.splits) - 1, bool)
+        regular[[row for row in widths if row < len(regular)]] = False
+        data = octets[np.repeat(regular, np.diff(run.splits))]
+        try:
+            table = _read_cells(data, layout, indices)
+        except pa.ArrowInvalid:
+            table = None
+    if table is None or table.num_rows + len(widths) != len(run.splits) - 1:
         raise InputError(f"{path}, from row {run.first_row + 1}: the quotes do not pair up; correct them")
     return table, widths
+
+
+def _read_cells(data: Any, layout: Layout, indices: list[int], on_odd_row: Any = None) -> pa.Table:
+    wanted = [str(index) for index in indices]
+    if not len(data):
+        return pa.table(dict.fromkeys(wanted, pa.array([], pa.binary())))
+    names = [str(index) for index in range(len(layout.names))]
+    return pyarrow.csv.read_csv(
+        pa.BufferReader(pa.py_buffer(data)),
+        pyarrow.csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=names),
+        pyarrow.csv.ParseOptions(
+            delimiter=layout.delimiter,
+            newlines_in_values=True,
+            ignore_empty_lines=False,
+            invalid_row_handler=on_odd_row,
+        ),
+        pyarrow.csv.ConvertOptions(
+            include_columns=wanted,
+            column_types=dict.fromkeys(wanted, pa.binary()),
+            null_values=[""],
+            strings_can_be_null=True,
+        ),
+    )
 
 
 def _trim(cells: pa.Array | pa.ChunkedArray) -> pa.Array:

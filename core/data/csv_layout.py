@@ -14,6 +14,7 @@ from .streams import open_text
 _HEAD_BYTES = 1 << 20
 _HEAD_ROWS = 200
 _DIALECT_LINES = 40
+_DIALECT_CHARACTERS = 32 << 10
 _DELIMITERS = ",;\t|"
 
 
@@ -44,31 +45,37 @@ def find_layout(path: str, options: InputOptions, usual_delimiter: str) -> Layou
             return None
         raise InputError(f"{path} has no header in its first rows; set input.header_row or input.column_names")
 
-    if options.column_names:
-        above, header, cells = 0, "", list(options.column_names)
-    else:
+    above, header, cells = 0, "", list(options.column_names)
+    if options.header_row or not cells:
         above = options.header_row or _find_header(rows) + 1
         if above > len(rows):
             raise InputError(f"{path} has no row {above} (input.header_row)")
         header = "".join(text[ends[above - 1] : ends[above]]).rstrip("\r\n")
-        cells = [cell.encode("latin-1").decode(errors="replace") for cell in rows[above - 1]]
+        cells = cells or [cell.encode("latin-1").decode(errors="replace") for cell in rows[above - 1]]
     body = pa.array([cell.encode("latin-1") for row in rows[above:] for cell in row], pa.binary())
-    mark = options.decimal_mark or find_decimal_mark(body) or ("" if delimiter == ";" else ".")
+    mark = options.decimal_mark or find_decimal_mark(body, usual="" if delimiter == ";" else ".")
     names = [cell.strip() for cell in cells]
     bytes_above = sum(map(len, text[: ends[above]]))
     return Layout(delimiter, names, above, bytes_above, header.encode("latin-1"), mark, names != cells)
 
 
 def _find_delimiter(lines: list[str], usual: str) -> str:
-    sample = "".join([line for line in lines if line.strip()][:_DIALECT_LINES])
-    present = [delimiter for delimiter in _DELIMITERS if delimiter in sample]
-    if len(present) > 1:
-        import clevercsv
+    lines = [line for line in lines if line.strip()]
+    sample = "".join(lines[:_DIALECT_LINES])[:_DIALECT_CHARACTERS].replace("\0", "")
+    present = [delimiter for delimiter in dict.fromkeys(usual + _DELIMITERS) if delimiter in sample]
+    if len(present) < 2:
+        return present[0] if present else usual
+    for delimiter in present:  # a regular table needs no detector, which commas in free text can mislead
+        widths = {len(row) for row in _read_rows(lines, delimiter, _DIALECT_LINES)[0]}
+        if len(widths) == 1 and widths != {1}:
+            return delimiter
+    import clevercsv
 
-        dialect = clevercsv.Detector().detect(sample[: 64 << 10], delimiters=present)
-        if dialect is not None and dialect.delimiter in present:
-            return str(dialect.delimiter)
-    return present[0] if len(present) == 1 else usual
+    try:
+        dialect = clevercsv.Detector().detect(sample, delimiters=present)
+    except clevercsv.Error:
+        return usual
+    return str(dialect.delimiter) if dialect is not None and dialect.delimiter in present else usual
 
 
 def _read_rows(lines: list[str], delimiter: str, count: int) -> tuple[list[list[str]], list[int]]:

@@ -1,11 +1,11 @@
 """The way in: any source of rows as a Dataset."""
 
-import hashlib
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from .. import storage
@@ -21,7 +21,7 @@ from .options import RECORD_FORMATS, check_options, declared_types, record_limit
 from .parts import File, InMemory, Part
 from .request import ReadRequest
 from .splits import Split
-from .survey import settle_types, survey
+from .survey import settle_columns, settle_features, survey
 
 __all__ = [
     "Dataset",
@@ -35,6 +35,7 @@ __all__ = [
 ]
 
 _SMALLEST_SHARE = 32 << 10  # bytes; less is not worth another reader
+_SAMPLE_BATCHES = 64
 _RAW_RECORD_COLUMN = "__raw_record__"  # as TFMA has TFXIO attach it
 
 
@@ -55,12 +56,8 @@ class Dataset:
 
     def fingerprint(self) -> str:
         """Of the files' paths, sizes and times, or of the content of data in memory."""
-        if not isinstance(part := self.parts[0], InMemory):
-            return fingerprint_files(self.files)
-        digest = hashlib.sha256(part.table.schema.remove_metadata().serialize())
-        for batch in part.table.to_batches(1 << 16):
-            digest.update(batch.serialize())
-        return digest.hexdigest()
+        part = self.parts[0]
+        return part.fingerprint() if isinstance(part, InMemory) else fingerprint_files(self.files)
 
     def resolve(self, name: str) -> str | None:
         """The feature that a name means. In a table, case and spacing need not match; requests may use either name."""
@@ -69,13 +66,16 @@ class Dataset:
         return name if name in self.feature_types else None
 
     def settle(self, names: Iterable[str]) -> "Dataset":
-        """Reads ahead to fix the types of table columns whose values are names, such as slice features.
+        """Reads ahead to fix the types of features whose values are names, such as slice features.
 
-        One late `02134` makes a column of numbers text, and one late `2.5` makes it floats, in the rows before it too.
+        In a table, one late `02134` makes a column of numbers text, and one late `2.5` makes it floats, in the rows
+        before it too. In records, only a feature that the sample lacks is looked for.
         """
-        if not self.parts[0].is_table:
-            return self
-        types = settle_types(self.parts, self.feature_types, {self.resolve(name) or name for name in names})
+        resolved = sorted({self.resolve(name) or name for name in names})
+        if self.parts[0].is_table:
+            types = settle_columns(self.parts, self.feature_types, resolved)
+        else:
+            types = settle_features(self.parts, self.decoder(ReadRequest(tuple(resolved))))
         return replace(self, feature_types={**self.feature_types, **types})
 
     def decoder(self, request: ReadRequest) -> Decoder:
@@ -90,18 +90,22 @@ class Dataset:
         return [Split(piece, decoder) for part in self.parts for piece in part.divide(max(round(part.size / share), 1))]
 
     def sample(self, request: ReadRequest, rows: int = 1000) -> Batch:
-        """The first rows: fewer if they would pass `batch_bytes`, and all of one file, so that each has its place."""
+        """The first rows; fewer if they are large, or spread over very many files."""
         request = replace(request, batch_rows=rows)
         decoder = self.decoder(request)
-        bad_rows = []
-        for part in self.parts:
-            for batch in Split(part, decoder).read_in_turn(request):
-                bad_rows += batch.bad_rows
-                if len(batch) or len(bad_rows) > 10 * rows:
-                    return replace(batch, bad_rows=tuple(bad_rows))
-        if bad_rows:
-            raise InputError(f"no row can be read; {bad_rows[0].place}: {bad_rows[0].problem}")
-        raise _no_rows(self.description)
+        batches: list[Batch] = []
+        found = size = 0
+        for batch in (batch for part in self.parts for batch in Split(part, decoder).read_in_turn(request)):
+            batches.append(batch)
+            found, size = found + len(batch), size + batch.nbytes
+            if found >= rows or size >= request.batch_bytes // 2 or len(batches) >= _SAMPLE_BATCHES:
+                break
+        if not batches:
+            raise _no_rows(self.description)
+        sample = Batch.concatenate(batches)
+        if not len(sample):
+            raise InputError(f"{sample.bad_rows[0].place}: {sample.bad_rows[0].problem}")
+        return sample.take(np.arange(rows)) if len(sample) > rows else sample
 
 
 def open_dataset(source: Any, options: InputOptions | None = None) -> Dataset:
@@ -130,12 +134,11 @@ def open_dataset(source: Any, options: InputOptions | None = None) -> Dataset:
     if found is None:
         raise _no_rows(dataset.description)
     dataset = replace(dataset, format=found[0], feature_types=found[1])
+    _check_column_names(dataset)
     types = dict(dataset.feature_types)
     for name, given in declared.items():
         name = dataset.resolve(name) or name
         types[name] = replace(given, is_list=given.is_list or (name in types and types[name].is_list))
-    if (name := options.record_column) and dataset.resolve(name) is None:
-        raise InputError(f'{dataset.description} has no column "{name}"; {suggest(name, types)} (input.record_column)')
     return replace(dataset, feature_types=types)
 
 
@@ -147,6 +150,17 @@ def decode_records(records: Sequence[bytes], request: ReadRequest, options: Inpu
 def from_record_batch(batch: pa.RecordBatch, request: ReadRequest, options: InputOptions | None = None) -> Batch:
     """One Arrow batch, with the types that it shows itself. For many batches, use one `Dataset.decoder`."""
     return open_dataset(batch, options).decoder(request)(batch)
+
+
+def _check_column_names(dataset: Dataset) -> None:
+    options = dataset.options
+    named = {options.record_column: "record_column"} if options.record_column else {}
+    if dataset.format in ("table", "parquet", "csv", "tsv"):  # in the others, a feature may just be rare
+        named |= dict.fromkeys(options.column_types, "column_types")
+    for name, field in named.items():
+        if dataset.resolve(name) is None:
+            nearest = suggest(name, dataset.feature_types)
+            raise InputError(f'{dataset.description} has no column "{name}"; {nearest} (input.{field})')
 
 
 def _in_memory(name: str, table: pa.Table, data_format: str, options: InputOptions) -> Dataset:

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Collection
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 
 from ..errors import InputError
 from .column import Kind
@@ -35,7 +35,9 @@ class Evidence:
     lists: int = 0
 
     def __add__(self, other: "Evidence") -> "Evidence":
-        return Evidence(*(mine + theirs for mine, theirs in zip(astuple(self), astuple(other), strict=True)))
+        return Evidence(
+            *(mine + theirs for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True))
+        )
 
     def feature_type(self, *, settled: bool = False) -> FeatureType:
         """A few words among numbers are faulty rows, unless the values are names, as those that get settled are."""

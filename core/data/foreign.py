@@ -29,8 +29,18 @@ def table_of_frame(frame: Any) -> pa.Table:
     """A named index counts as columns. NaN is a missing value, as it is to pandas."""
     index = [name for name in frame.index.names if name is not None and name not in frame.columns]
     columns = [*((name, frame.index.get_level_values(name)) for name in index), *frame.items()]
-    arrays = [from_python(values, nan_is_null=True) for _, values in columns]
+    arrays = [from_python(_named(values), nan_is_null=True) for _, values in columns]
     return pa.Table.from_arrays(arrays, [str(name) for name, _ in columns])
+
+
+def _named(values: Any) -> Any:
+    """Intervals and periods, as `cut` and `to_period` give, become the text that pandas shows."""
+    import pandas as pd
+
+    dtype = values.dtype.categories.dtype if isinstance(values.dtype, pd.CategoricalDtype) else values.dtype
+    if isinstance(dtype, pd.IntervalDtype | pd.PeriodDtype):
+        return pd.Categorical(values).rename_categories(str)
+    return values
 
 
 def files_of_tfxio(tfxio: Any, options: InputOptions) -> tuple[list[str], InputOptions, dict[str, FeatureType]]:
@@ -45,10 +55,8 @@ def files_of_tfxio(tfxio: Any, options: InputOptions) -> tuple[list[str], InputO
     merged = InputOptions(format=formats[0])
     if formats[0] == "csv":
         merged.delimiter = tfxio._delimiter
-        if tfxio._skip_header_lines:
-            merged.header_row = tfxio._skip_header_lines
-        else:
-            merged.column_names.extend(tfxio._column_names)
+        merged.header_row = tfxio._skip_header_lines
+        merged.column_names.extend(() if options.column_names else tfxio._column_names)
     merged.MergeFrom(options)
     schema = getattr(tfxio, "_schema", None)
     patterns = [tfxio._file_pattern] if isinstance(tfxio._file_pattern, str) else list(tfxio._file_pattern)

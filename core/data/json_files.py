@@ -63,6 +63,8 @@ class _Parser:
         return self._parse_in_python(lines)
 
     def _parse_in_arrow(self, lines: pa.Array) -> dict[str, pa.Array] | None:
+        if not pc.all(pc.match_substring_regex(lines, r"^\s*\{")).as_py():  # Arrow would take `null` for an object
+            return None
         fields = self._fields or {}
         # A key that has not shown yet is expected to be null, so that its first value is noticed.
         unseen = [name for name in self._names or () if name not in fields]
@@ -90,7 +92,7 @@ class _Parser:
             try:
                 value = json.loads(line.decode(), strict=False)
                 if isinstance(value, dict):
-                    objects.append(dict(_leaves(value)))
+                    objects.append(dict(_leaves(value, mark_objects=bool(self._names))))
                 else:
                     unread[row] = "the line is not a JSON object; write one object on each line"
             except UnicodeDecodeError:
@@ -104,15 +106,18 @@ class _Parser:
         }
         seen = {name: (paths[index], columns[name].type) for name, index in chosen.items()}
         self._fields = (self._fields or {}) | {
-            name: (path, pa.null() if pa.types.is_union(given) else given) for name, (path, given) in seen.items()
+            name: (path, pa.null() if pa.types.is_union(given) or pa.types.is_struct(given) else given)
+            for name, (path, given) in seen.items()
         }
         return columns, unread
 
 
-def _leaves(value: dict[str, Any], above: Path = ()) -> Iterator[tuple[Path, Any]]:
+def _leaves(value: dict[str, Any], mark_objects: bool, above: Path = ()) -> Iterator[tuple[Path, Any]]:
     for key, inner in value.items():
         if isinstance(inner, dict):
-            yield from _leaves(inner, (*above, key))
+            yield from _leaves(inner, mark_objects, (*above, key))
+            if mark_objects:  # so that an object where a value is wanted is a fault, and not a gap
+                yield (*above, key), {}
         else:
             yield (*above, key), inner
 

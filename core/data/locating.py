@@ -79,10 +79,14 @@ def _is_data(name: str) -> bool:
 def find_format(files: Sequence[FileInfo], options: InputOptions) -> str:
     if options.format:
         return options.format
-    named = {found: file.path for file in reversed(files) if (found := _format_of_name(file.path))}
-    if len(named) > 1:
-        one, other, *_ = named.values()
-        raise InputError(f"{one} and {other} are in different formats; give a pattern that matches only the data")
+    suffixes = {_suffix(file.path): file.path for file in reversed(files)}
+    named = {_FORMAT_OF_SUFFIX[suffix]: path for suffix, path in suffixes.items() if suffix in _FORMAT_OF_SUFFIX}
+    others = [path for suffix, path in suffixes.items() if suffix.isalpha() and suffix not in _FORMAT_OF_SUFFIX]
+    if named and len(named) + len(others) > 1:
+        one, other, *_ = *named.values(), *others
+        raise InputError(
+            f"{one} and {other} are in different formats; give a pattern for the data alone, or set input.format"
+        )
     for file in files:
         head = read_head(file.path, 64)
         if record_length(head[:HEADER_BYTES]) is not None:
@@ -103,6 +107,6 @@ def find_format(files: Sequence[FileInfo], options: InputOptions) -> str:
     return next(iter(named), TFRECORD)
 
 
-def _format_of_name(path: str) -> str | None:
+def _suffix(path: str) -> str:
     name = _SHARD_NUMBER.sub("", COMPRESSION_SUFFIX.sub("", _name(path)))
-    return _FORMAT_OF_SUFFIX.get(name.rpartition(".")[2].lower())
+    return name.rpartition(".")[2].lower() if "." in name else ""

@@ -44,8 +44,6 @@ def check_options(options: InputOptions) -> None:
         raise InputError('input.decimal_mark must be "." or ","')
     if options.header_row < 0:
         raise InputError("input.header_row counts from 1")
-    if options.header_row and options.column_names:
-        raise InputError("input.column_names is for files with no header; remove it or input.header_row")
     try:
         codecs.lookup(options.encoding or "utf-8")
     except LookupError:
@@ -80,7 +78,7 @@ def schema_types(schema: Any, prefix: str = "") -> dict[str, FeatureType]:
     from tensorflow_metadata.proto.v0 import schema_pb2
 
     kinds: dict[int, Kind] = {schema_pb2.INT: "int", schema_pb2.FLOAT: "float", schema_pb2.BYTES: "bytes"}
-    types = {}
+    types: dict[str, FeatureType] = {}
     for feature in schema.feature:
         if feature.type == schema_pb2.STRUCT:
             inner = prefix if feature.name == SEQUENCE_STRUCT else f"{prefix}{feature.name}."

@@ -1,6 +1,5 @@
 """Reads Parquet files."""
 
-import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
@@ -27,7 +26,7 @@ def read_parquet(
         file: Any = content.file
         if content.is_compressed:  # Parquet is read from its end
             file = stack.enter_context(tempfile.TemporaryFile())
-            shutil.copyfileobj(content, file)
+            file.writelines(iter(lambda: content.read(1 << 20), b""))
         try:
             yield from _read(path, file, content.file.seek(0, 2), names, request, share, record_limit(options))
         except (pa.ArrowException, OSError) as error:

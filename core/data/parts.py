@@ -1,11 +1,12 @@
 """The parts that a dataset is made of, files and data in memory, and how each is read."""
 
+import hashlib
+import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 from urllib.parse import unquote
 
-import numpy as np
 import pyarrow as pa
 
 from ..config.input_pb2 import InputOptions
@@ -110,9 +111,18 @@ class InMemory:
     def divide(self, count: int) -> list["InMemory"]:
         if count == 1:
             return [self]
-        ranges = [rows for rows in np.array_split(np.arange(self.table.num_rows), count) if len(rows)]
-        # Taken, not sliced: a slice would be pickled with the whole table's buffers.
-        return [replace(self, table=self.table.take(rows), first_row=int(rows[0])) for rows in ranges]
+        bounds = sorted({self.table.num_rows * index // count for index in range(count + 1)})
+        # Copied, since a slice would be pickled with the whole table's buffers.
+        return [
+            replace(self, table=pa.ipc.open_stream(_as_stream(self.table[start:stop])).read_all(), first_row=start)
+            for start, stop in itertools.pairwise(bounds)
+        ]
+
+    def fingerprint(self) -> str:
+        digest = hashlib.sha256()
+        for batch in self.table.replace_schema_metadata().to_batches(1 << 16):
+            digest.update(_as_stream(batch))
+        return digest.hexdigest()
 
     def rows(self, names: Sequence[str] | None, request: ReadRequest) -> Iterator[Rows]:
         for table, first_row, progress in self._pieces(request):
@@ -136,6 +146,13 @@ class InMemory:
                 piece = piece.slice(0, piece.num_rows // 2)
             yield as_one_batch(piece), self.first_row + start, size * (start + piece.num_rows) // total
             start += piece.num_rows
+
+
+def _as_stream(table: pa.Table | pa.RecordBatch) -> pa.Buffer:
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, table.schema) as writer:
+        writer.write(table)
+    return sink.getvalue()
 
 
 Part = File | InMemory

@@ -9,6 +9,7 @@ import pyarrow as pa
 from ..errors import InputError
 from .arrow_values import flatten
 from .conversion import Source, weigh
+from .decoder import Decoder
 from .features import Evidence, FeatureType, find_column
 from .parts import Part
 from .request import ReadRequest
@@ -51,11 +52,11 @@ def _survey_tables(parts: Sequence[Part]) -> dict[str, FeatureType] | None:
         if count >= SAMPLE_ROWS or (rank >= _SAMPLE_FILES and count) or len(unread) > 10 * SAMPLE_ROWS:
             break
     if unread and not count:
-        raise InputError(f"no row can be read; {unread[0]}")
+        raise InputError(unread[0])
     return {name: found.feature_type() for name, found in evidence.items()} if count else None
 
 
-def settle_types(
+def settle_columns(
     parts: Sequence[Part], types: Mapping[str, FeatureType], names: Collection[str]
 ) -> dict[str, FeatureType]:
     """The types of those of these columns that later rows could change."""
@@ -63,7 +64,7 @@ def settle_types(
     evidence: dict[str, Evidence] = defaultdict(Evidence)
     budget = SETTLING_BYTES
     for part in parts if open_names else ():
-        for rows in part.rows(open_names, _SCAN):
+        for rows in part.rows(open_names, ReadRequest(()) if part.has_schema else _SCAN):
             for name, source in rows.columns.items():
                 evidence[name] += weigh(source)
             fixed = all(name in rows.columns and _is_fixed(rows.columns[name]) for name in open_names)
@@ -72,6 +73,24 @@ def settle_types(
         if (budget := budget - part.size) < 0:
             break
     return {name: _settled(types.get(name), found) for name, found in evidence.items()}
+
+
+def settle_features(parts: Sequence[Part], decoder: Decoder) -> dict[str, FeatureType]:
+    """The types of the requested features that the sample of records lacks, each from its first value."""
+    unseen = tuple(
+        name for name in decoder.request.columns if name not in decoder.types or not decoder.types[name].seen
+    )
+    types: dict[str, FeatureType] = {}
+    budget = SETTLING_BYTES
+    for part in parts if unseen else ():
+        for batch, progress in part.parse_records(replace(decoder, request=ReadRequest(unseen))):
+            for name, column in batch.columns.items():
+                if len(column.values):
+                    types.setdefault(name, FeatureType(column.kind, bool(column.lengths.max() > 1), settled=True))
+            if len(types) == len(unseen) or progress > budget:
+                return types
+        budget -= part.size
+    return types
 
 
 def _could_change(known: FeatureType) -> bool:

@@ -20,6 +20,7 @@ from .runs import Run, read_runs
 from .streams import open_content
 
 _FRAME_BYTES = HEADER_BYTES + FOOTER_BYTES
+_SEARCH_BYTES = 256 << 10  # at a time, to stay in the processor's cache
 
 
 def read_records(path: str, request: ReadRequest, share: Share, limit: int) -> Iterator[tuple[Run, Any]]:
@@ -34,7 +35,8 @@ def read_records(path: str, request: ReadRequest, share: Share, limit: int) -> I
 def cut_strings(data: memoryview, starts: Array, lengths: Array) -> Any:
     import tensorflow as tf
 
-    return tf.strings.substr(bytes(data), starts.astype(np.int64), lengths.astype(np.int64))
+    block = tf.constant([bytes(data)], tf.string)  # in a list, since bare bytes are inspected as a sequence
+    return tf.strings.substr(block, starts.astype(np.int64), lengths.astype(np.int64))
 
 
 def find_records(path: str, limit: int, data: bytes, at_end: bool, first_row: int) -> Array:
@@ -43,32 +45,35 @@ def find_records(path: str, limit: int, data: bytes, at_end: bool, first_row: in
     starts, ends = starts[whole], (starts + lengths + _FRAME_BYTES)[whole]
     # Each record leads to the next. A header off that chain lies inside a record, as where one holds a TFRecord file.
     breaks = np.flatnonzero(ends != np.append(starts[1:], -1))
-    chain, end = [np.zeros(1, np.int64)], 0
-    while (first := np.searchsorted(starts, end)) < len(starts) and starts[first] == end:
-        last = breaks[np.searchsorted(breaks, first)]
-        chain.append(ends[first : last + 1])
-        end = int(ends[last])
-    splits = np.concatenate(chain)
-
-    position = first_row + len(splits) - 1
-    if len(data) - end >= HEADER_BYTES:
-        length = record_length(data[end : end + HEADER_BYTES])
-        if length is None:
+    chain, end, position = [np.zeros(1, np.int64)], 0, first_row
+    while len(data) - end >= HEADER_BYTES:
+        first = np.searchsorted(starts, end)
+        if first < len(starts) and starts[first] == end:
+            chain.append(ends[first : breaks[np.searchsorted(breaks, first)] + 1])
+        elif (length := record_length(data[end : end + HEADER_BYTES])) is None:
             raise _damaged(path, position, "no TFRecord header is where one should be")
-        if length > limit:
+        elif length > limit:
             raise oversized(f"{path}, row {position + 1}", limit)
+        elif end + length + _FRAME_BYTES > len(data):
+            break
+        else:  # the search misses the one length whose checksum is zero
+            chain.append(np.array([end + length + _FRAME_BYTES]))
+        end, position = int(chain[-1][-1]), position + len(chain[-1])
     if at_end and end < len(data):
         raise _damaged(path, position, "the file ends inside this record")
-    return splits
+    return np.concatenate(chain)
 
 
 def _find_headers(data: bytes) -> tuple[Array, Array]:
     """The start and length of everything that could be a header."""
-    # A length's upper four bytes are zero, and its checksum is not (for any length within the largest limit).
-    zero = np.frombuffer(data, np.uint8) == 0
-    two_zeros = zero[:-1] & zero[1:]
-    four_zeros = np.logical_and(two_zeros[:-2], two_zeros[2:], out=zero[3:])
-    starts = np.flatnonzero(four_zeros[4:-4] > four_zeros[8:])
+    # A length's upper four bytes are zero, and its checksum is not.
+    octets, found = np.frombuffer(data, np.uint8), []
+    for offset in range(0, len(data) + 1, _SEARCH_BYTES):
+        zero = octets[offset : offset + _SEARCH_BYTES + HEADER_BYTES - 1] == 0
+        two_zeros = zero[:-1] & zero[1:]
+        four_zeros = two_zeros[:-2] & two_zeros[2:]
+        found.append(offset + np.flatnonzero(four_zeros[4:-4] > four_zeros[8:]))
+    starts = np.concatenate(found)
     words = words_of(data)
     lengths = words[starts]
     valid = lengths_match(lengths, words[starts + 8])
