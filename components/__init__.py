@@ -1,4 +1,4 @@
-"""The pipeline steps and their Beam transforms. The names are listed in __init__.pyi and imported on first use."""
+"""The pipeline steps and their Beam transforms. Each is imported on first use, as most bring Beam or TensorFlow."""
 
 import lazy_loader
 

@@ -1,0 +1,13 @@
+from .evaluator import Evaluator as Evaluator
+from .evaluator import evaluate as evaluate
+from .evaluator.collection import Evaluate as Evaluate
+from .exporter import Exporter as Exporter
+from .exporter import ExportModel as ExportModel
+from .pusher import Pusher as Pusher
+from .results import Artifact as Artifact
+from .results import Evaluation as Evaluation
+from .results import InputError as InputError
+from .results import ModelError as ModelError
+from .results import load_evaluation as load_evaluation
+from .validator import CheckExamples as CheckExamples
+from .validator import Validator as Validator

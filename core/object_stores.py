@@ -17,16 +17,24 @@ from collections.abc import Callable, Iterator
 from typing import Any, BinaryIO, cast
 
 from apache_beam.io.filesystems import FileSystems
-from apache_beam.options.pipeline_options import PipelineOptions
+from apache_beam.options.pipeline_options import GoogleCloudOptions, PipelineOptions
 
 from .errors import InputError
 from .storage import FileInfo, StorageOptions
 
+_CLIENT_VARIABLES = ("AWS_", "GOOGLE_", "STORAGE_EMULATOR_HOST")
 
-@functools.cache
+
 def connect(scheme: str, options: StorageOptions) -> "ObjectStore":
     # With no options of ours, those of the user's own pipeline apply.
     inherited = None if options.values else FileSystems._pipeline_options
+    variables = tuple((name, os.environ[name]) for name in os.environ if name.startswith(_CLIENT_VARIABLES))
+    return _connect(scheme, options, inherited, variables)
+
+
+@functools.lru_cache(maxsize=8)
+def _connect(scheme: str, options: StorageOptions, inherited: Any, variables: object) -> "ObjectStore":
+    """`variables` is here so that a change in the environment makes a new client."""
     kind, extra = (_Gcs, "gcp") if scheme == "gs" else (_S3, "aws")
     try:
         return kind(inherited or PipelineOptions([], **dict(options.values)))
@@ -120,7 +128,8 @@ class _Gcs(ObjectStore):
         from apache_beam.io.gcp import gcsio
 
         # An emulator needs no credentials, and must not be sent real ones.
-        self._client = gcsio.create_storage_client(options, use_credentials="STORAGE_EMULATOR_HOST" not in os.environ)
+        anonymous = "STORAGE_EMULATOR_HOST" in os.environ or options.view_as(GoogleCloudOptions).no_auth
+        self._client = gcsio.create_storage_client(options, use_credentials=not anonymous)
         self._beam_io = gcsio.GcsIO(self._client, options)
 
     def _blob(self, path: str) -> Any:

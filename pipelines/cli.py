@@ -23,11 +23,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     except SystemExit as stop:  # argparse, after --help or a usage message
         return stop.code if isinstance(stop.code, int) else 1
     except InputError as error:
-        return _report(f"error: {error}", 2)
+        return _report("error", error, 2)
     except ModelError as error:
-        return _report(f"refused: {error}", 3)
+        return _report("refused", error, 3)
     except OSError as error:
-        return _report(f"error: {error}", 1)
+        return _report("error", error, 1)
     except Exception:
         sys.excepthook(*sys.exc_info())  # a fault of ours, so the traceback helps
         return 1
@@ -64,8 +64,8 @@ def _dispatch(argv: list[str]) -> int:
     return int(args.module.run(args, beam_args))
 
 
-def _report(message: str, status: int) -> int:
-    # Messages quote users' data, which must not steer the terminal.
-    shown = "".join(char if char.isprintable() or char == "\n" else repr(char)[1:-1] for char in message)
-    print(f"graphgate: {shown}", file=sys.stderr)
+def _report(label: str, error: Exception, status: int) -> int:
+    from .terminal import say
+
+    say(f"graphgate: {label}:", "red", str(error), stderr=True)
     return status

@@ -53,6 +53,7 @@ def prepare(beam_args: Sequence[str] = (), paths: Iterable[object] = ()) -> Exec
 def run_pipeline(build: Callable[["beam.Pipeline"], object], beam_args: Sequence[str] = ()) -> None:
     """Runs the job that `build` makes, and waits for it. Whether it succeeded is for `Draft.outcome` to say."""
     import apache_beam as beam
+    from apache_beam.io.filesystems import FileSystems
     from apache_beam.options.pipeline_options import PipelineOptions
 
     from . import dataflow, flags
@@ -60,14 +61,17 @@ def run_pipeline(build: Callable[["beam.Pipeline"], object], beam_args: Sequence
     prepare(beam_args)
     runner = flags.choose_runner(beam_args)
     on_dataflow = dataflow.is_dataflow(runner)
-    with dataflow.staged_package() if on_dataflow else contextlib.nullcontext([]) as staging_flags:
+    with contextlib.ExitStack() as stack:
+        # Beam keeps a pipeline's options for the whole process, where they would steer later runs' storage.
+        stack.callback(FileSystems.set_options, FileSystems._pipeline_options)
+        staging_flags = stack.enter_context(dataflow.staged_package()) if on_dataflow else []
         try:
             pipeline = beam.Pipeline(runner, PipelineOptions([*beam_args, *staging_flags]))
         except ValueError as error:
             raise InputError(f"the Beam flags are wrong. {error}") from None
         build(pipeline)
         result = pipeline.run()
-    state = dataflow.wait(result, pipeline.options) if on_dataflow else result.wait_until_finish()
+        state = dataflow.wait(result, pipeline.options) if on_dataflow else result.wait_until_finish()
     if state in ("FAILED", "CANCELLED"):
         raise RuntimeError(f"the job ended as {state}; look at the workers' logs")
 

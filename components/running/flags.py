@@ -18,7 +18,7 @@ _ALIASES = {
     "switchingdirect": LOCAL_RUNNER,
     "dask": "apache_beam.runners.dask.dask_runner.DaskRunner",
 }
-_STORAGE_OPTIONS = ("s3_", "aws_", "gcs_", "gcp_oauth_scopes", "impersonate_service_account", "project")
+_STORAGE_OPTIONS = ("s3_", "aws_", "gcs_", "gcp_oauth_scopes", "impersonate_service_account", "no_auth", "project")
 
 
 class _StrictParser(_BeamArgumentParser):
@@ -44,8 +44,8 @@ def read_flags(flags: Sequence[str]) -> argparse.Namespace:
     parser = _StrictParser(allow_abbrev=False, add_help=False, conflict_handler="resolve")
     for group in PipelineOptions.__subclasses__():
         group._add_argparse_args(parser)
-    values: argparse.Namespace
-    values, unknown = parser.parse_known_args(flags)
+    values = argparse.Namespace()
+    _, unknown = parser.parse_known_args(flags, values)
     if unknown:
         name = unknown[0].partition("=")[0]  # the value may be a secret
         if not name.startswith("-"):

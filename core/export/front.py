@@ -52,7 +52,7 @@ class Front:
                 if (found.kind == "bytes") != (reader.kind == "bytes"):
                     raise InputError(
                         f'the model\'s input "{name}" takes {reader.spec.dtype.name}, but that feature of {place} '
-                        f"holds {KIND_WORDS[found.kind]}; convert it with a preprocessing computation"
+                        f"holds {KIND_WORDS[found.kind]}; declare the right type with inputs=, or add preprocessing"
                     )
                 reader = replace(reader, kind=found.kind)
             readers[name] = replace(reader, is_list=found.is_list)

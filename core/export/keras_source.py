@@ -11,6 +11,7 @@ import tensorflow as tf
 
 from .. import storage
 from ..errors import InputError, ModelError
+from ..graph.computation_eager import with_autograph
 from ..models.modules import import_module
 from .front import Front
 from .settings import SourceSettings
@@ -57,9 +58,12 @@ class KerasSource(TracedSource):
         structure, specs = _inputs(model, settings.inputs)
 
         def call(inputs: Mapping[str, Any]) -> Any:
-            return model(tf.nest.pack_sequence_as(structure, [inputs[name] for name in specs]), training=False)
+            nested = tf.nest.pack_sequence_as(structure, [inputs[name] for name in specs])
+            return with_autograph(model.__call__)(nested, training=False)
 
         super().__init__("Keras 3 model" if is_keras_3 else "tf-keras model", model, call, specs)
+        if is_keras_3 and settings.inputs is None and _symbolic_inputs(model) is None:
+            self.notes = (f"took the inputs to be {model.input_dtype}, as Keras keeps only their shapes; else pass inputs=",)
 
     def _name_outputs(self, result: Any) -> dict[str, Any]:
         # Several heads are known by their layers' names. A lone output's layer name changes with each retraining.

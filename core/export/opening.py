@@ -9,6 +9,7 @@ import tensorflow as tf
 
 from .. import storage
 from ..errors import InputError
+from ..graph.eval_layout import EVAL_SIGNATURE
 from ..graph.meta_graph import signature_defs
 from ..models.loading import load_model
 from ..models.locating import is_keras_file, model_hash
@@ -61,6 +62,8 @@ def _open_path(path: str, settings: SourceSettings) -> Source:
 def _open_saved_model(path: str, settings: SourceSettings) -> Source:
     """A TF2 model that needs a new signature is saved again, so that `tf.saved_model.load` shows that one too."""
     model = load_model(path, settings.tags)
+    if set(model.signatures) == {EVAL_SIGNATURE} and settings.outputs is None:
+        raise InputError(f"{path} is an eval graph, which has nothing to serve; export the serving model saved with it")
     as_graph = SavedGraphSource(model, settings)
     if not model.meta_graph.object_graph_def.nodes or as_graph.parsing or settings.outputs or model.repairs:
         return as_graph

@@ -12,6 +12,7 @@ from tensorflow.core.protobuf.meta_graph_pb2 import SignatureDef
 
 from .. import storage
 from ..errors import InputError, ModelError
+from ..graph.computation_eager import with_autograph
 from ..graph.meta_graph import read_saved_model
 from ..graph.writer import write_meta_graph
 from ..graph.writer_nodes import free_name
@@ -119,7 +120,7 @@ def name_tensors(nest: Any, stem: str) -> dict[str, Any]:
     if not isinstance(nest, Mapping):
         leaves = [leaf for leaf in tf.nest.flatten(nest) if leaf is not None]
         return {f"{stem}_{position}": leaf for position, leaf in enumerate(leaves)}
-    named = {}
+    named: dict[str, Any] = {}
     for key, part in nest.items():
         if tf.nest.is_nested(part):
             named |= {f"{key}/{name}": leaf for name, leaf in name_tensors(part, stem).items()}
@@ -201,5 +202,5 @@ def _call_with(function: Any, inputs: Mapping[str, Any]) -> Any:
     try:
         inspect.signature(function).bind(**inputs)
     except TypeError:
-        return function(next(iter(inputs.values())) if len(inputs) == 1 else dict(inputs))
-    return function(**inputs)
+        return with_autograph(function)(next(iter(inputs.values())) if len(inputs) == 1 else dict(inputs))
+    return with_autograph(function)(**inputs)

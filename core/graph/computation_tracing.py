@@ -2,18 +2,18 @@
 
 import hashlib
 import inspect
+from collections import OrderedDict
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import tensorflow as tf
 from tensorflow.core.framework.graph_pb2 import GraphDef
-from tensorflow.python.autograph.core.ag_ctx import ControlStatusCtx, Status
 from tensorflow.python.ops.resource_variable_ops import ResourceVariable
 
 from . import computation_bindings as bindings
 from . import computation_pb2
 from .computation_captures import embed_captures, evaluate
-from .computation_eager import eager_execution
+from .computation_eager import eager_execution, with_autograph
 from .functions import all_nodes
 from .writer_nodes import PYTHON_OPS, clear_devices
 
@@ -24,7 +24,6 @@ def trace(fn: Callable[..., Any], parameter_type: Any, classes: bindings.NamedTu
         message.parameter.CopyFrom(bindings.bind(parameter_type, classes))
     # The graph of a tf.function would hide the tables that it makes in a nested call.
     fn = getattr(fn, "python_function", fn)
-    with_autograph = tf.__internal__.autograph.tf_convert(fn, ControlStatusCtx(Status.ENABLED))
     variables: list[tf.Variable] = []  # a traced function holds its variables weakly
 
     def create_variable(_: Any, initial_value: Any = None, **settings: Any) -> tf.Variable:
@@ -42,7 +41,7 @@ def trace(fn: Callable[..., Any], parameter_type: Any, classes: bindings.NamedTu
         if parameter_type is not None:
             arguments, keywords = _arguments(fn, bindings.assemble(message.parameter, iter(tensors), classes))
         with tf.variable_creator_scope(create_variable):
-            result = with_autograph(*arguments, **keywords)
+            result = with_autograph(fn)(*arguments, **keywords)
         message.result.CopyFrom(bindings.bind(_specs(result), classes))
         return bindings.disassemble(message.result, result, "the result")
 
@@ -76,7 +75,7 @@ def _arguments(fn: Callable[..., Any], value: Any) -> tuple[list[Any], Mapping[s
 def _specs(value: Any) -> Any:
     """The nest of specs of a function's result. Unlike `tf.nest`, this keeps the order of a dict."""
     if isinstance(value, Mapping):
-        return type(value)({name: _specs(part) for name, part in value.items()})
+        return (OrderedDict if isinstance(value, OrderedDict) else dict)((key, _specs(value[key])) for key in value)
     if isinstance(value, tuple | list):
         parts = [_specs(part) for part in value]
         return type(value)(*parts) if hasattr(value, "_fields") else type(value)(parts)

@@ -122,7 +122,7 @@ class SavedModelWriter:
             ]
         for collection in INIT_OP_COLLECTIONS:
             meta_graph.collection_def.pop(collection, None)
-        add_init_steps(meta_graph, [step.name for step in steps])
+        add_init_steps(meta_graph, [step.name for step in steps if step is not None])  # an eager table leaves None
 
     def _copy_assets(self, graph: tf.Graph, meta_graph: MetaGraphDef, folder: Path) -> None:
         """Copies each file, and tells loaders to feed its new path in place of the constant."""

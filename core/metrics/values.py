@@ -39,6 +39,7 @@ class ConfusionMatrices:
     fp: Array
     tn: Array
     fn: Array
+    scores_only: bool = False  # a score distribution: tp is the weight above a threshold, and tn the rest
 
 
 @dataclass(frozen=True)

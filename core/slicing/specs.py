@@ -91,6 +91,10 @@ class SliceSpec:
         return ", ".join(map(str, self.facets)) or "Overall"
 
 
+def features_of(specs: Sequence[SliceSpec]) -> list[str]:
+    return list(dict.fromkeys(feature for spec in specs for feature in spec.features))
+
+
 @cache
 def _readings(text: str) -> frozenset[SliceValue | str]:
     """The values that a config's text may mean. The feature's type decides, so "10001" finds text and numbers."""

@@ -9,14 +9,16 @@ import sys
 import tempfile
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
 import psutil
 
 from ..graph.checks.findings import Code, Finding
 from . import child
-from .child.messages import Status
+from .child.messages import RESOURCE_EXHAUSTED
+
+Runtime = Literal["c_runtime", "python_runtime"]  # modules of `child`
 
 _POLL_SECONDS = 0.02
 _START_SECONDS = 600  # starting is our work, so the model's limit does not apply
@@ -37,13 +39,14 @@ class ModelStoppedError(Exception):
         super().__init__(finding)
         self.finding = finding
 
+    def during(self, call: str) -> "ModelStoppedError":
+        return ModelStoppedError(replace(self.finding, message=f"in {call}, {self.finding.message}"))
+
 
 class Sandbox:
     """A fault of the model is a ModelStoppedError or a TensorFlowError; any other is a RuntimeError."""
 
-    def __init__(
-        self, runtime: Literal["c_runtime", "python_runtime"], limits: Limits, op_libraries: Sequence[str] = ()
-    ) -> None:
+    def __init__(self, runtime: Runtime, limits: Limits, op_libraries: Sequence[str] = ()) -> None:
         self._limits = limits
         self.peak_memory_bytes = 0
         with contextlib.ExitStack() as owned:
@@ -96,7 +99,7 @@ class Sandbox:
         self._check_memory(place)
         if outcome == "broken":
             raise RuntimeError(f"the process that runs the model failed, through no fault of the model:\n{value}")
-        if outcome == "refused" and value.status == Status.RESOURCE_EXHAUSTED:
+        if outcome == "refused" and value.status == RESOURCE_EXHAUSTED:
             raise self._stop(Code.MEMORY_LIMIT, place, value.message)
         if outcome == "refused":
             raise value

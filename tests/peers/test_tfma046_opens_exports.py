@@ -17,10 +17,10 @@ pytestmark = pytest.mark.skipif(not PYTHON, reason="GRAPHGATE_TFMA046_PYTHON nam
 
 PEER = """
 import json, sys
-import tensorflow_model_analysis as tfma
+from importlib.metadata import version
 from tensorflow_model_analysis.eval_saved_model.load import EvalSavedModel
 
-assert tfma.__version__.startswith("0.46."), tfma.__version__
+assert version("tensorflow-model-analysis").startswith("0.46.")
 job = json.load(sys.stdin)
 records = [bytes.fromhex(record) for record in job["records"]]
 answers = []

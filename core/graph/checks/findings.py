@@ -1,7 +1,7 @@
 """What can be wrong with a model, and the way out of each."""
 
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from enum import Enum, unique
 from typing import Literal
 
@@ -83,8 +83,24 @@ class Finding:
     def within(self, whole: str) -> "Finding":
         return replace(self, place=f"{whole}, {self.place}")
 
-    def to_json(self) -> dict[str, str]:
-        return asdict(self)
+
+class Notes:
+    """Keeps the first finding of each code at each place, so that it does not grow with the data."""
+
+    def __init__(self) -> None:
+        self._findings: dict[tuple[str, str], Finding] = {}
+
+    def __iter__(self) -> Iterator[Finding]:
+        return iter(self._findings.values())
+
+    def add(self, code: Code, place: str, message: str, severity: Severity = "error") -> None:
+        self.keep(Finding.of(code, place, message, severity))
+
+    def keep(self, finding: Finding) -> None:
+        self._findings.setdefault((finding.code, finding.place), finding)
+
+    def has(self, code: Code, place: str) -> bool:
+        return (str(code), place) in self._findings
 
 
 def errors_in(findings: Iterable[Finding]) -> list[Finding]:
@@ -93,7 +109,7 @@ def errors_in(findings: Iterable[Finding]) -> list[Finding]:
 
 def distinct(findings: Iterable[Finding]) -> list[Finding]:
     """The first finding of each code at each place, errors first."""
-    first: dict[tuple[str, str], Finding] = {}
+    notes = Notes()
     for finding in sorted(findings, key=lambda finding: finding.severity):
-        first.setdefault((finding.code, finding.place), finding)
-    return list(first.values())
+        notes.keep(finding)
+    return list(notes)

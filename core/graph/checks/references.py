@@ -13,7 +13,7 @@ from ...errors import ModelError
 from ..collections import KEY_SUFFIX, get_node_map
 from ..nodes import component_names, unwrap_node
 from .findings import Code, Finding
-from .subject import Subject
+from .subject import Subject, fed_inputs, tensors_of
 from .wiring import Site, Wiring
 
 _EVAL_COLLECTIONS = "evaluation_only/"
@@ -44,6 +44,9 @@ def check_signatures(subject: Subject) -> Iterator[Finding]:
                 yield from _check_info(subject.wiring, f'signature "{name}", {role} "{key}"', infos[key])
         if not signature.outputs:
             yield Finding.of(Code.SIGNATURE_MISMATCH, f'signature "{name}"', "it has no outputs")
+        for name_fed in sorted(tensors_of(signature.outputs) & tensors_of(fed_inputs(signature))):
+            message = f'it both feeds and fetches "{name_fed}", which only Python allows; return a tf.identity of it'
+            yield Finding.of(Code.SIGNATURE_MISMATCH, f'signature "{name}"', message)
         for site in sorted(subject.run_by(signature)):
             if not site.function and subject.wiring.nodes[site].op == "Placeholder":
                 message = f'its outputs need the placeholder "{site.name}", which is not among its inputs'

@@ -1,6 +1,6 @@
 """One graph of a SavedModel, with what several checks need to know of it."""
 
-from collections.abc import Iterable
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
@@ -35,11 +35,14 @@ class Subject:
         return set().union(*map(self.run_by, self.signatures.values()))
 
     def run_by(self, signature: Any) -> set[Site]:
-        inputs = dict(signature.inputs)
-        if "tfma/version" in inputs:  # an eval graph lists as inputs some tensors that are meant to be fetched
-            inputs = {key: info for key, info in inputs.items() if key.startswith("inputs/")}
-        return self.wiring.needed_by(_tensors(signature.outputs.values()), fed=_tensors(inputs.values()))
+        return self.wiring.needed_by(tensors_of(signature.outputs), fed=tensors_of(fed_inputs(signature)))
 
 
-def _tensors(infos: Iterable[Any]) -> list[str]:
-    return [name for info in infos for name in component_names(info)]
+def fed_inputs(signature: Any) -> Mapping[str, Any]:
+    """An eval graph also lists as inputs some tensors that are meant to be fetched."""
+    is_eval = "tfma/version" in signature.inputs
+    return {key: info for key, info in signature.inputs.items() if not is_eval or key.startswith("inputs")}
+
+
+def tensors_of(infos: Mapping[str, Any]) -> set[str]:
+    return {name for info in infos.values() for name in component_names(info)}

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any, NamedTuple
 
+from ..dataflow import data_inputs, node_name
 from ..functions import called_functions, library_of, named_functions
 
 # For ops that hand their inputs to a function in order: how many inputs of their own come first.
@@ -24,7 +25,7 @@ class Site(NamedTuple):
     @classmethod
     def of(cls, reference: str, function: str = "") -> "Site":
         """The node behind `node`, `node:1`, `^node` or `node:output:0`."""
-        return cls(function, reference.removeprefix("^").partition(":")[0])
+        return cls(function, node_name(reference))
 
     def __str__(self) -> str:
         return f'node "{self.name}"' + (f' of function "{self.function}"' if self.function else "")
@@ -128,4 +129,4 @@ class Wiring:
         return (name for name in (node.op, *named_functions(node)) if name in self.functions)
 
     def _data_inputs(self, site: Site) -> list[str]:
-        return [reference for reference in self.nodes[site].input if not reference.startswith("^")]
+        return data_inputs(self.nodes[site])

@@ -29,12 +29,9 @@ def render_report(evaluations: Sequence[Location], validation: Location | None =
     findings = None
     if validation is not None:
         validated = Artifact.open(validation, "Validation")
-        if artifacts and validated.inputs.get("model") != artifacts[-1].inputs.get("model"):
-            raise InputError(
-                f"{validated.path} and {artifacts[-1].path} are about different models, so they cannot share a "
-                "verdict; give the validation of the model in the last evaluation"
-            )
         findings = _validation_content(_read_json(validated, layout.VERDICT))
+        if artifacts and validated.inputs.get("model") != artifacts[-1].inputs.get("model"):
+            findings["reason"] = f"It was of another model than the one evaluated here. {findings['reason']}"
     return render_page(contents[-1] if contents else None, runs, findings)
 
 

@@ -1,1 +1,1 @@
-"""What runs in a sandbox's process. Importing these modules must not import TensorFlow's Python package."""
+"""What runs in a sandbox's process. Only `python_runtime` may import TensorFlow's Python package."""

@@ -5,13 +5,13 @@ import importlib.util
 import os
 import sys
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from ctypes import POINTER, c_char_p, c_int, c_int64, c_size_t
 from ctypes import c_void_p as Handle
 from typing import Any
 
-from .messages import Fetched, Status, TensorFlowError
+from .messages import NOT_FOUND, Description, Fetched, TensorFlowError
 
 _FLOAT, _STRING = 1, 7  # DataType
 
@@ -30,6 +30,11 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "TF_NewSessionOptions": (Handle,),
     "TF_LoadSessionFromSavedModel": (Handle, Handle, Handle, c_char_p, Handle, c_int, Handle, Handle, Handle),
     "TF_GraphOperationByName": (Handle, Handle, c_char_p),
+    "TF_OperationOpType": (c_char_p, Handle),
+    "TF_OperationNumOutputs": (c_int, Handle),
+    "TF_OperationOutputType": (c_int, _Output),
+    "TF_GraphGetTensorNumDims": (c_int, Handle, _Output, Handle),
+    "TF_GraphGetTensorShape": (None, Handle, _Output, Handle, c_int, Handle),
     "TF_SessionRun": (
         None,
         Handle,
@@ -102,20 +107,26 @@ class Runtime:
         )
         return time.perf_counter() - start
 
-    def run(self, feeds: Mapping[str, bytes], fetches: Sequence[str], targets: Sequence[str] = ()) -> list[Fetched]:
-        with self._running(feeds, fetches, targets) as (tensors, _):
-            return [self._fetched(tensor) for tensor in tensors]
+    def describe(self, name: str) -> Description | None:
+        """None if the graph has no such tensor."""
+        tf, output = self._tf, self._output(name)
+        if not output.operation or output.index >= tf.TF_OperationNumOutputs(output.operation):
+            return None
+        rank = self._plumbing(tf.TF_GraphGetTensorNumDims, self._graph, output)
+        sizes = (c_int64 * max(rank, 0))()
+        if rank > 0:
+            self._plumbing(tf.TF_GraphGetTensorShape, self._graph, output, sizes, rank)
+        shape = None if rank < 0 else tuple(None if size < 0 else size for size in sizes)
+        return Description(tf.TF_OperationOpType(output.operation).decode(), tf.TF_OperationOutputType(output), shape)
 
-    def time(self, feeds: Mapping[str, bytes], fetches: Sequence[str]) -> float:
-        """The seconds that the session takes over one call."""
-        with self._running(feeds, fetches, ()) as (_, seconds):
-            return seconds
-
-    @contextmanager
-    def _running(
+    def run(
         self, feeds: Mapping[str, bytes], fetches: Sequence[str], targets: Sequence[str]
-    ) -> Iterator[tuple[list[int], float]]:
+    ) -> tuple[list[Fetched], float]:
+        """The fetched tensors, and the seconds that the session took."""
         tf = self._tf
+        for name in (*feeds, *fetches, *targets):
+            if not self._output(name).operation:
+                raise TensorFlowError(NOT_FOUND, f'the graph has no node "{name}"')
         with ExitStack() as owned:
             values = (Handle * len(feeds))(*(self._tensor(proto, owned) for proto in feeds.values()))
             inputs = (_Output * len(feeds))(*map(self._output, feeds))
@@ -128,14 +139,11 @@ class Runtime:
             seconds = time.perf_counter() - start
             for tensor in results:
                 owned.callback(tf.TF_DeleteTensor, tensor)
-            yield list(results), seconds
+            return [self._fetched(tensor) for tensor in results], seconds
 
     def _output(self, name: str) -> _Output:
         node, _, index = name.partition(":")
-        operation = self._tf.TF_GraphOperationByName(self._graph, node.encode())
-        if not operation:
-            raise TensorFlowError(Status.UNKNOWN, f'the graph has no node "{node}"')
-        return _Output(operation, int(index or 0))
+        return _Output(self._tf.TF_GraphOperationByName(self._graph, node.encode()), int(index or 0))
 
     def _tensor(self, proto: bytes, owned: ExitStack) -> int:
         tf = self._tf

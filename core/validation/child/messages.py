@@ -1,16 +1,9 @@
 """What passes between a sandbox and its process."""
 
-from enum import IntEnum
 from typing import NamedTuple
 
-
-class Status(IntEnum):
-    """Those of TensorFlow's status codes that are told apart."""
-
-    UNKNOWN = 2
-    INVALID_ARGUMENT = 3
-    RESOURCE_EXHAUSTED = 8
-    OUT_OF_RANGE = 11
+# Of TensorFlow's status codes.
+UNKNOWN, NOT_FOUND, RESOURCE_EXHAUSTED = 2, 5, 8
 
 
 class TensorFlowError(Exception):
@@ -29,3 +22,9 @@ class Fetched(NamedTuple):
     dtype: int  # a DataType
     shape: tuple[int, ...]
     content: bytes  # the tensor's memory; for strings, a serialized TensorProto
+
+
+class Description(NamedTuple):
+    op: str
+    dtype: int
+    shape: tuple[int | None, ...] | None

@@ -49,14 +49,28 @@ function addTooltips(plot, renderers, tooltips) {
 // Draws figures into containers, and takes the previous ones down.
 class Stage {
   #shown = Promise.resolve([]);
+  #latest;
 
   show(pairs) {
-    this.#shown = this.#shown.then(async (views) => {
-      views.forEach((view) => view.remove());
-      const present = pairs.filter(([, container]) => container.isConnected);
-      return Promise.all(present.map(([plot, container]) => Bokeh.Plotting.show(plot, container)));
+    this.#latest = pairs;
+    // Drawing takes a moment, during which the page must not jump.
+    for (const [plot, container] of pairs) container.style.height = `${plot.height}px`;
+    this.#shown = this.#shown.then(async (documents) => {
+      if (pairs !== this.#latest) return documents; // overtaken, as when someone types quickly
+      for (const old of documents) {
+        old.views_manager.clear();
+        Bokeh.documents.splice(Bokeh.documents.indexOf(old), 1);
+      }
+      return Promise.all(pairs.map(([plot, container]) => draw(plot, container)));
     });
   }
+}
+
+async function draw(plot, container) {
+  const owner = new Bokeh.Document();
+  owner.add_root(plot);
+  await Bokeh.embed.add_document_standalone(owner, container);
+  return owner;
 }
 
 function legend(entries) {

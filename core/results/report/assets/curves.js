@@ -106,13 +106,14 @@ function binaryView(own, baseline) {
   const roc = figure({ xLabel: "False positive rate", yLabel: "True positive rate", x_range: unit(), y_range: unit() });
   const pr = figure({ xLabel: "Recall", yLabel: "Precision", x_range: unit(), y_range: unit() });
   guide(roc, 1);
-  const operating = dataSource({ fpr: [], recall: [], precision: [] });
+  const operating = []; // figures cannot share a source
   for (const [plot, x, y] of [[roc, "fpr", "recall"], [pr, "recall", "precision"]]) {
     for (const [each, color] of models) {
       const points = confusionAtEdges(each);
       plot.line(points.map((point) => point[x]), points.map((point) => point[y]), { color, line_width: 2 });
     }
-    plot.scatter(field(x), field(y), { source: operating, size: 10, fill_color: COLOURS.ink, line_color: "white" });
+    operating.push(dataSource({ [x]: [], [y]: [] }));
+    plot.scatter(field(x), field(y), { source: operating.at(-1), size: 10, fill_color: COLOURS.ink, line_color: "white" });
   }
 
   const scores = figure({ xLabel: "Score", yLabel: "Density" });
@@ -131,7 +132,7 @@ function binaryView(own, baseline) {
     const at = confusion[slider.value];
     cut.location = chosenThreshold = edges[slider.value];
     shown.textContent = slider.ariaValueText = String(Number(chosenThreshold.toPrecision(6)));
-    operating.data = { fpr: [at.fpr], recall: [at.recall], precision: [at.precision] };
+    for (const source of operating) source.data = { fpr: [at.fpr], recall: [at.recall], precision: [at.precision] };
     const named = { Precision: at.precision, Recall: at.recall, "False positive rate": at.fpr, Accuracy: at.accuracy };
     rates.replaceChildren(
       ...Object.entries(named).map(([name, rate]) => element("div", {}, element("small", {}, name), element("b", {}, percent(rate)))),

@@ -179,6 +179,7 @@ class SliceBrowser {
     const own = this.find(metric, this.model, isDiff);
     if (!own || !slices.length) {
       byId("slice-legend").replaceChildren(slices.length ? "This metric has no such values." : "");
+      byId("slice-chart").style.height = 0;
       return this.chartStage.show([]);
     }
     const baseline = !isDiff && this.find(metric, data.baseline, false);

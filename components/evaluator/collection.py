@@ -1,0 +1,127 @@
+"""The Evaluator as a transform in a user's own pipeline."""
+
+import argparse
+import os
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import apache_beam as beam
+import pyarrow as pa
+from apache_beam.transforms.window import GlobalWindows
+
+from ...core import storage
+from ...core.artifacts import Draft
+from ...core.data.batch import Batch
+from ...core.data.request import ReadRequest
+from ...core.errors import InputError
+from ...core.evaluation.plan import Plan
+from ...core.evaluation.planning import make_plan, open_examples
+from ...core.evaluation.task import Task
+from ..running.flags import storage_options
+from .evaluator import Evaluator
+from .transforms import Step, evaluate_elements
+
+Rows = list[bytes] | pa.Table
+
+
+class Evaluate(beam.PTransform):
+    """Evaluates a bounded PCollection of serialized records or of Arrow RecordBatches, and gives the one Artifact.
+
+    `settings` are those of `Evaluator`. `workers` is about how many will run, and decides how finely the merging is
+    divided. The plan is made inside the pipeline, from one batch, so a fault in the data fails the pipeline.
+    """
+
+    def __init__(self, output: str | os.PathLike[str], *, workers: int = 4, **settings: Any) -> None:
+        super().__init__("Evaluate")
+        self._output, self._workers, self._evaluator = output, workers, Evaluator(None, **settings)
+
+    def expand(self, examples: Any) -> Any:
+        if not examples.is_bounded:
+            raise InputError("an evaluation needs a bounded PCollection, and this one never ends")
+        storage.configure(storage_options(argparse.Namespace(**examples.pipeline.options.get_all_options())))
+        draft = Draft.begin(self._output, "Evaluation")
+        try:
+            task = self._evaluator.task()
+        except InputError:
+            draft.discard()
+            raise
+        batches = (
+            examples
+            | "OneWindow" >> beam.WindowInto(GlobalWindows())
+            | "Batch" >> beam.ParDo(_Batch()).with_output_types(Any)
+        )
+        plan = (
+            batches
+            | "Offer" >> beam.ParDo(_FirstOfBundle()).with_output_types(Any)
+            | "Sample" >> beam.CombineGlobally(_longest).with_output_types(Any)
+            | "Plan" >> beam.ParDo(_Plan(draft, task, self._workers)).with_output_types(Any)
+        )
+        return evaluate_elements(batches, _decode, beam.pvalue.AsSingleton(plan), draft, raise_faults=True)
+
+
+class _Batch(beam.DoFn):
+    """Joins records, or small RecordBatches, into batches of the size that readers make."""
+
+    def start_bundle(self) -> None:
+        self._held: list[Any] = []
+        self._rows = self._bytes = 0
+
+    def process(self, element: Any) -> list[Rows] | None:
+        # This is the one step that sees single records, so it is not a generator.
+        full = None
+        if isinstance(element, pa.RecordBatch):
+            if self._held and self._held[0].schema != element.schema:
+                full = self._release()
+            rows, size = element.num_rows, element.nbytes
+        elif isinstance(element, bytes | str):
+            rows, size = 1, len(element)
+        else:
+            raise InputError(f"the input holds a {type(element).__name__}; give serialized records or RecordBatches")
+        self._held.append(element)
+        self._rows += rows
+        self._bytes += size
+        if self._rows >= ReadRequest.batch_rows or self._bytes >= ReadRequest.batch_bytes:
+            return [*(full or ()), *self._release()]
+        return full
+
+    def finish_bundle(self) -> Iterator[Any]:
+        yield from map(GlobalWindows.windowed_value, self._release())
+
+    def _release(self) -> list[Rows]:
+        held, rows = self._held, self._rows
+        self.start_bundle()
+        if not rows:
+            return []
+        return [pa.Table.from_batches(held) if isinstance(held[0], pa.RecordBatch) else held]
+
+
+class _FirstOfBundle(beam.DoFn):
+    def start_bundle(self) -> None:
+        self._offered = False
+
+    def process(self, rows: Any) -> Iterator[Any]:
+        if not self._offered:
+            self._offered = True
+            yield rows
+
+
+def _longest(batches: Iterable[Any]) -> Any:
+    return max(batches, key=len, default=[])
+
+
+class _Plan(Step):
+    def __init__(self, draft: Draft, task: Task, workers: int) -> None:
+        super().__init__(draft)
+        self._task, self._workers = task, workers
+
+    def process(self, rows: Any) -> Iterator[Any]:
+        if not len(rows):
+            raise InputError("the input has no rows")
+        plan = make_plan(self._task, open_examples(self._task, rows), self._workers)
+        yield plan.for_unknown_data("the pipeline's input")
+
+
+def _decode(rows: Rows, plan: Plan) -> Iterator[Batch]:
+    size = plan.decoder.request.batch_rows
+    for start in range(0, len(rows), size):
+        yield plan.decoder(rows[start : start + size])

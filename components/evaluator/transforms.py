@@ -1,0 +1,129 @@
+"""The Evaluator's Beam job.
+
+    score -> | merge by block and salt, or rank a partition | -> | merge and finish a block | -> | conclude |
+
+It is one chain, with no tagged output and one terminal step, as some runners get anything else wrong. Its elements
+are files, batches and blocks of slices, never rows. Every step takes the plan as an argument, so that it can come from
+the launcher or as a side input.
+"""
+
+import itertools
+import random
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+import apache_beam as beam
+from apache_beam.transforms.window import GlobalWindows
+
+from ...core import storage
+from ...core.artifacts import Artifact, Draft
+from ...core.data.batch import Batch
+from ...core.data.dataset import Split
+from ...core.errors import InputError, ModelError
+from ...core.evaluation.accumulating import Accumulator, QueryRows, summarize_queries
+from ...core.evaluation.concluding import conclude
+from ...core.evaluation.finishing import Receipt, finish_block
+from ...core.evaluation.partials import Merger, Partial
+from ...core.evaluation.plan import Plan
+from .progress import reporting
+
+_QUERIES = -1  # in place of a salt, in the address of a partition of queries
+
+
+class EvaluateSplits(beam.PTransform):
+    """The whole job over a dataset. A fault is left in the draft, for the launcher to raise."""
+
+    def __init__(self, splits: Sequence[Split], plan: Plan, draft: Draft) -> None:
+        super().__init__("Evaluate")
+        self._splits, self._plan, self._draft = splits, plan, draft
+
+    def expand(self, pipeline: Any) -> Any:
+        run = self._draft.run
+
+        def read(split: Split, plan: Plan) -> Iterator[Batch]:
+            return reporting(run, split.read(plan.decoder.request))
+
+        splits = pipeline | "Splits" >> beam.Create(self._splits).with_output_types(Any)
+        return evaluate_elements(splits, read, self._plan, self._draft, raise_faults=False)
+
+
+def evaluate_elements(
+    elements: Any, read: Callable[[Any, Any], Iterable[Batch]], plan: Any, draft: Draft, *, raise_faults: bool
+) -> Any:
+    """Chains the steps onto a PCollection whose elements `read` turns into batches."""
+    return (
+        elements
+        | "Score" >> beam.ParDo(_Score(draft, read), plan).with_output_types(tuple[tuple[int, int], Any])
+        | "ByBlockAndSalt" >> beam.GroupByKey()
+        | "Merge" >> beam.ParDo(_Merge(draft), plan).with_output_types(tuple[int, Any])
+        | "ByBlock" >> beam.GroupByKey()
+        | "Finish" >> beam.ParDo(_Finish(draft), plan).with_output_types(tuple[int, Any])
+        | "Gather" >> beam.GroupByKey()
+        | "Conclude" >> beam.ParDo(_Conclude(draft, raise_faults), plan).with_output_types(Any)
+    )
+
+
+class Step(beam.DoFn):
+    def __init__(self, draft: Draft) -> None:
+        self._draft = draft
+
+    def setup(self) -> None:
+        storage.configure(self._draft.storage_options)
+
+
+class _Score(Step):
+    """Accumulates over a whole bundle, so that what is shuffled is small."""
+
+    def __init__(self, draft: Draft, read: Callable[[Any, Plan], Iterable[Batch]]) -> None:
+        super().__init__(draft)
+        self._read = read
+
+    def start_bundle(self) -> None:
+        self._accumulator: Accumulator | None = None
+
+    def process(self, element: Any, plan: Any) -> Iterator[Any]:
+        if self._accumulator is None:
+            self._accumulator = Accumulator(plan)
+            self._salt = random.randrange(plan.shuffle.salts)  # it only spreads the work, so a retry may draw another
+        yield from self._addressed(self._accumulator.add(self._read(element, plan)))
+
+    def finish_bundle(self) -> Iterator[Any]:
+        accumulator, self._accumulator = self._accumulator, None
+        if accumulator:
+            yield from map(GlobalWindows.windowed_value, self._addressed(accumulator.finish()))
+
+    def _addressed(self, parts: Iterable[tuple[int, Partial | QueryRows]]) -> Iterator[Any]:
+        for number, part in parts:
+            yield (number, _QUERIES if isinstance(part, QueryRows) else self._salt), part
+
+
+class _Merge(Step):
+    def process(self, group: Any, plan: Any) -> Iterator[Any]:
+        (number, salt), parts = group
+        if salt == _QUERIES:
+            yield from summarize_queries(plan, parts)
+        else:
+            yield number, Merger(parts).result()
+
+
+class _Finish(Step):
+    def process(self, group: Any, plan: Any) -> Iterator[Any]:
+        block, partials = group
+        yield from zip(itertools.repeat(0), finish_block(plan, self._draft.folder, block, partials))
+
+
+class _Conclude(Step):
+    def __init__(self, draft: Draft, raise_faults: bool) -> None:
+        super().__init__(draft)
+        self._raise_faults = raise_faults
+
+    def process(self, group: Any, plan: Any) -> Iterator[Artifact]:
+        receipts: Iterable[Receipt] = group[1]
+        try:
+            artifact = conclude(plan, self._draft, receipts)
+        except (InputError, ModelError) as fault:
+            if self._raise_faults:
+                raise
+            self._draft.fail(fault)
+        else:
+            yield artifact

@@ -1,0 +1,5 @@
+"""The Validator. The names in __init__.pyi are imported on first use, as the transform needs Beam."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,2 @@
+from .transforms import CheckExamples as CheckExamples
+from .validator import Validator as Validator

@@ -1,0 +1,61 @@
+"""The step that proves a model works as a server would run it."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Any
+
+from ...core.artifacts import Artifact, Draft
+from ...core.errors import InputError
+from ...core.models.locating import find_saved_model
+from ...core.validation.settings import Settings
+from ..running import prepare, run_pipeline
+
+
+@dataclass(frozen=True)
+class Validator(Settings):
+    """Checks a model's files, runs it in processes of its own, and blesses it unless it finds an error."""
+
+    model: str | os.PathLike[str]
+    examples: Any = None  # whatever `open_dataset` takes, or a Dataset
+    tags: str | Sequence[str] | None = None
+    baseline: str | os.PathLike[str] | None = None  # the model whose clients must go on working
+
+    def run(self, output: str | os.PathLike[str], beam_args: Sequence[str] = ()) -> Artifact:
+        """A refusal is an artifact whose `blessed` is False. A fault of ours or of the machine is a RuntimeError."""
+        sources = self.examples if isinstance(self.examples, list | tuple) else [self.examples]
+        shared = [] if self.examples is None else [output, self.model, *sources]
+        execution = prepare(beam_args, paths=shared)
+        with Draft.begin(output, "Validation") as draft:
+            # Mistakes in the arguments are found before TensorFlow is imported.
+            model = os.fspath(self.model)
+            find_saved_model(model)
+            baseline = None if self.baseline is None else _existing_baseline(self.baseline)
+            dataset = None if self.examples is None else _open(self.examples)
+
+            from ...core.validation.planning import plan_validation
+
+            settings = Settings(**{field.name: getattr(self, field.name) for field in fields(Settings)})
+            plan = plan_validation(model, self.tags, dataset, baseline, settings)
+            if plan.remaining is None:
+                return plan.verdict.commit(draft)
+
+            from .transforms import ValidateDataset
+
+            transform = ValidateDataset(*plan.remaining, execution.workers, plan.verdict, draft)
+            run_pipeline(lambda pipeline: pipeline | transform, beam_args)
+            return draft.outcome()
+
+
+def _existing_baseline(path: str | os.PathLike[str]) -> str:
+    try:
+        find_saved_model(path)
+    except InputError as error:
+        raise InputError(f"the baseline cannot be used: {error}") from None
+    return os.fspath(path)
+
+
+def _open(examples: Any) -> Any:
+    from ...core.data.dataset import Dataset, open_dataset
+
+    return examples if isinstance(examples, Dataset) else open_dataset(examples)

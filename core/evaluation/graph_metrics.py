@@ -1,0 +1,77 @@
+"""The metrics that eval graphs carry, as part of an evaluation: their keys, states and differences."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..arrays import Array
+from ..metrics.keys import MetricKey
+from ..metrics.planning import PlannedMetric
+from ..metrics.values import MetricValues, Scalar, Vector
+from ..models.graph_metrics import GraphMetrics
+from ..models.opening import open_model
+from ..models.source import ModelSource
+from ..slicing.membership import Membership
+from .scoring import ScoredBatch
+
+# TFMA adds these to every eval graph as it loads it, and configs set thresholds on them.
+_COUNT, _WEIGHT = "post_export_metrics/example_count", "post_export_metrics/example_weight"
+
+
+@dataclass(frozen=True)
+class GraphMetricPlan:
+    sources: Mapping[str, ModelSource]  # by model name
+    weighted: tuple[str, ...]  # the models that name a weight feature
+    baseline: str | None
+
+    def planned(self) -> list[PlannedMetric]:
+        kinds = {
+            _key(model, name): name in self._of(model).vector_names
+            for model in self.sources
+            for name in (*self._of(model).names, _COUNT, *[_WEIGHT] * (model in self.weighted))
+        }
+        kinds |= {replace(key, is_diff=True): False for key in kinds if not kinds[key] and self._has_diff(key, kinds)}
+        return [PlannedMetric(key, "structured" if vector else "scalar", None, None) for key, vector in kinds.items()]
+
+    def refused(self) -> dict[str, str]:
+        """The metrics that cannot be computed rightly in parts, each with the reason."""
+        return {name: reason for model in self.sources for name, reason in self._of(model).refused.items()}
+
+    def accumulate(self, batch: ScoredBatch, membership: Membership) -> dict[str, Array]:
+        """Each model's state for each slice. The last column is the slice's weight."""
+        states = {}
+        for model in self.sources:
+            weights = batch.graph_weights.get(model)
+            total = np.bincount(
+                membership.slices, None if weights is None else weights[membership.rows], membership.count
+            )
+            states[model] = np.column_stack([self._of(model).accumulate(batch.outputs[model], membership), total])
+        return states
+
+    def finish(self, states: Mapping[str, Array], rows: Array) -> MetricValues:
+        values: dict[MetricKey, Array] = {}
+        for model, state in states.items():
+            finished = {**self._of(model).finish(state[:, :-1]), _COUNT: rows}
+            if model in self.weighted:
+                finished[_WEIGHT] = state[:, -1]
+            values |= {_key(model, name): np.asarray(value, np.float64) for name, value in finished.items()}
+        scalars = {key: value for key, value in values.items() if value.ndim == 1}
+        for key in [key for key in scalars if self._has_diff(key, scalars)]:
+            scalars[replace(key, is_diff=True)] = scalars[key] - scalars[_key(str(self.baseline), key.name)]
+        return MetricValues(
+            {key: Scalar(value, np.zeros(len(value), bool)) for key, value in scalars.items()},
+            {key: Vector(value) for key, value in values.items() if value.ndim > 1},
+        )
+
+    def _has_diff(self, key: MetricKey, keys: Mapping[MetricKey, object]) -> bool:
+        return self.baseline is not None and key.model_name != self.baseline and _key(self.baseline, key.name) in keys
+
+    def _of(self, model: str) -> GraphMetrics:
+        metrics = open_model(self.sources[model]).graph_metrics
+        assert metrics is not None
+        return metrics
+
+
+def _key(model: str, name: str) -> MetricKey:
+    return MetricKey(name, model, example_weighted=None)

@@ -1,0 +1,60 @@
+"""Everything that is decided before the job runs, as one frozen value that every worker receives."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from ..config.config_pb2 import EvalConfig
+from ..data.decoder import Decoder
+from ..gate.gate import Gate
+from ..metrics.planning import MetricPlan
+from ..results.facts import RunFacts
+from ..slicing.specs import SliceSpec, features_of
+from .graph_metrics import GraphMetricPlan
+from .wiring import Wiring
+
+if TYPE_CHECKING:
+    from ..discovery.planning import DiscoveryPlan
+
+
+@dataclass(frozen=True)
+class Shuffle:
+    """How finely the work after scoring is divided. It changes no result."""
+
+    blocks: int  # slices are merged and finished in this many groups
+    salts: int  # each block is first merged in this many parts, since every worker feeds the overall slice
+    query_partitions: int
+
+
+@dataclass(frozen=True)
+class Plan:
+    config: EvalConfig
+    decoder: Decoder  # what is read, and as which types
+    wiring: Wiring
+    slice_specs: tuple[SliceSpec, ...]
+    max_slices: int
+    metrics: MetricPlan | None  # None where a graph's own metrics are the only ones
+    graph_metrics: GraphMetricPlan
+    gate: Gate
+    discovery: "DiscoveryPlan | None"
+    shuffle: Shuffle
+    facts: RunFacts  # but for the row counts
+    inputs: Mapping[str, str]  # hashes, for the manifest
+    unseen_features: Mapping[str, str]  # slice features absent from the sample, each with the error if no row has it
+
+    def for_unknown_data(self, description: str) -> "Plan":
+        """Without the claim that the rows it was made from are the data."""
+        inputs = {role: digest for role, digest in self.inputs.items() if role != "examples"}
+        return replace(self, facts=replace(self.facts, data=description), inputs=inputs)
+
+    @property
+    def slice_features(self) -> list[str]:
+        return features_of(self.slice_specs)
+
+    @property
+    def candidate(self) -> str:
+        return next(spec.name for spec in self.config.model_specs if not spec.is_baseline)
+
+    @property
+    def baseline(self) -> str | None:
+        return next((spec.name for spec in self.config.model_specs if spec.is_baseline), None)

@@ -1,0 +1,1 @@
+"""What is kept of the rows: a few kinds of sparse, mergeable state, each computed for all slices at once."""

@@ -1,0 +1,162 @@
+"""A candidate, loaded in sandboxes, and checked on batch after batch of examples."""
+
+from collections.abc import Collection
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from ..data.batch import Batch
+from ..data.dataset import Dataset
+from ..data.features import find_column
+from ..data.request import ReadRequest
+from ..errors import BadRowsError, InputError, ModelError, suggest
+from ..graph.checks.findings import Code, Finding, Notes
+from ..models.model import Needs
+from .agreement import check_agreement, choose_partner
+from .answers import Answer
+from .candidate import Candidate
+from .endpoint import Endpoint, SignatureEndpoint, endpoints_of
+from .examiner import Examiner
+from .feeders import CallFailedError, Feeder, feeder_for
+from .sandbox import ModelStoppedError
+from .server import Graph, Server
+
+_THOROUGH_EVERY = 64  # calls
+
+
+@dataclass(frozen=True)
+class Features:
+    """What a dataset offers, without its rows."""
+
+    description: str
+    names: tuple[str, ...]
+    is_table: bool
+
+    @classmethod
+    def of(cls, dataset: Dataset) -> "Features":
+        return cls(dataset.description, tuple(dataset.feature_types), dataset.parts[0].is_table)
+
+    def has(self, name: str) -> bool:
+        return bool(find_column(name, self.names)) if self.is_table else name in self.names
+
+
+class Examination:
+    """Its methods, and making one, raise ModelStoppedError when the model can be asked nothing more."""
+
+    def __init__(self, candidate: Candidate, notes: Notes) -> None:
+        self.candidate = candidate
+        self.notes = notes
+        self.examiner = Examiner(notes, candidate.settings.tolerance)
+        self.feeders: dict[Endpoint, Feeder] = {}  # of those that the examples feed, until they fail
+        self.compared_graphs = False
+        self._calls = 0
+        with ExitStack() as owned:
+            self.server, self.endpoints = self._load(candidate.graph, owned)
+            # The eval graph, if it is not the model itself.
+            self.companion = self._load(candidate.eval_graph, owned)[1][-1] if candidate.eval_graph else None
+            self._owned = owned.pop_all()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._owned.close()
+
+    def feed_from(self, features: Features) -> ReadRequest:
+        """Settles which endpoints the examples feed, and says what to read for them."""
+        needs, unfed = Needs(), {}
+        for endpoint in filter(None, [*self.endpoints, self.companion]):
+            if isinstance(endpoint, SignatureEndpoint) and not endpoint.input_specs:
+                continue
+            try:
+                self.feeders[endpoint] = _checked_feeder(endpoint, features)
+                needs |= self.feeders[endpoint].needs
+            except InputError as error:
+                unfed[endpoint.place] = str(error)
+        if not self.feeders.keys() - {self.companion}:
+            why = "; ".join(f"{place}: {reason}" for place, reason in list(unfed.items())[:3])
+            raise InputError(f"the examples feed nothing of the model: {why or 'it has no signature with an input'}")
+        for place, reason in unfed.items():
+            self.notes.add(Code.SIGNATURE_NOT_FED, place, reason, "warning")
+        return ReadRequest(
+            needs.columns, needs.records, text_columns=needs.text_columns, record_kinds=needs.record_kinds
+        )
+
+    def add(self, batch: Batch) -> None:
+        """Raises InputError for a row that cannot be read, or from which no request can be made."""
+        for bad_row in batch.bad_rows:
+            raise InputError(f"{bad_row.place}: {bad_row.problem}")
+        size = self.candidate.settings.batch_size
+        for start in range(0, len(batch), size):
+            self.examine(batch.take(np.arange(start, min(start + size, len(batch)))))
+
+    def examine(self, batch: Batch) -> dict[Endpoint, tuple[Batch, Answer]]:
+        """One call of each endpoint. Gives the rows that each took, and its answer."""
+        thoroughly, self._calls = self._calls % _THOROUGH_EVERY == 0, self._calls + 1
+        answered: dict[Endpoint, tuple[Batch, Answer]] = {}
+        unfit: list[dict[int, str]] = []
+        for endpoint, feeder in list(self.feeders.items()):
+            problems: dict[int, str] = {}
+            try:
+                if taken := self._answer(feeder, batch, problems):
+                    self.examiner.judge(feeder, *taken, thoroughly)
+                    answered[endpoint] = taken
+            except CallFailedError as error:
+                self.notes.add(Code.CALL_FAILED, endpoint.place, str(error))
+                del self.feeders[endpoint]
+            except ModelStoppedError as stop:
+                raise stop.during(f"the call that starts at {batch.place(0)}") from None
+            if endpoint is not self.companion:
+                unfit.append(problems)
+        for row in sorted(set(unfit[0]).intersection(*unfit)) if unfit else ():
+            raise InputError(f"{batch.place(row)}: {unfit[0][row]}")
+        if self.companion in answered and (partner := choose_partner(self.companion, answered)):
+            self.compared_graphs = True
+            check_agreement(self.examiner, self.companion, answered[self.companion], partner, answered[partner])
+        return answered
+
+    def _answer(self, feeder: Feeder, batch: Batch, problems: dict[int, str]) -> tuple[Batch, Answer] | None:
+        """Leaves out, and puts in `problems`, rows that do not fit the inputs. Another signature may take them."""
+        rows = np.arange(len(batch))
+        while len(rows):
+            taken = batch.take(rows) if problems else batch
+            try:
+                return taken, feeder.answer(taken)
+            except BadRowsError as error:
+                message = f"some rows are left out, such as {taken.place(error.rows[0])}: {error.problem}"
+                self.notes.add(Code.SIGNATURE_NOT_FED, feeder.endpoint.place, message, "warning")
+                problems.update(dict.fromkeys(rows[error.rows].tolist(), error.problem))
+                rows = np.delete(rows, error.rows)
+        return None
+
+    def _load(self, graph: Graph, owned: ExitStack) -> tuple[Server, list[Endpoint]]:
+        server = owned.enter_context(Server(graph, self.candidate.limits, self.candidate.settings.op_libraries))
+        try:
+            return server, endpoints_of(server, self.notes)
+        except ModelError as error:
+            raise ModelStoppedError(Finding.of(Code.LOAD_FAILED, server.place, str(error))) from None
+
+
+def offered_to(endpoint: Endpoint, features: Features) -> Collection[str]:
+    """The features, also as the inputs spell them."""
+    inputs = endpoint.input_specs if isinstance(endpoint, SignatureEndpoint) else ()
+    return (*features.names, *filter(features.has, inputs))
+
+
+def _checked_feeder(endpoint: Endpoint, features: Features) -> Feeder:
+    feeder = feeder_for(endpoint, offered_to(endpoint, features))
+    parsed = endpoint.parsing.features if feeder.needs.records else {}
+    wanted = [*feeder.needs.columns, *(name for name, feature in parsed.items() if feature.required)]
+    if parsed and not any(map(features.has, parsed)):  # it would answer every row from its defaults
+        wanted += parsed
+    for name in wanted:
+        if not features.has(name):
+            raise InputError(f'the feature "{name}" is not in {features.description}; {suggest(name, features.names)}')
+    if not feeder.needs.records and not feeder.needs.columns:
+        raise InputError(f"none of its inputs is a feature of {features.description}")
+    return feeder

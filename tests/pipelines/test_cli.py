@@ -1,0 +1,64 @@
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+from known_cases import BINARY, at_least, save_echo_model
+
+from graphgate.pipelines.cli import COMMANDS, main
+
+
+def imported_by(*arguments):
+    """The exit status of a command in a new process, and the packages that it imported."""
+    program = "import sys; from graphgate.pipelines.cli import main; print(main(sys.argv[1:]), *sys.modules)"
+    done = subprocess.run([sys.executable, "-c", program, *arguments], capture_output=True, text=True, check=True)
+    status, *modules = done.stdout.splitlines()[-1].split()
+    return int(status), set(modules)
+
+
+@pytest.fixture
+def stored(tmp_path):
+    frame = pd.DataFrame({**BINARY, "region": [f"[/{name}]\x1b[2J" for name in BINARY["region"]]})
+    frame.to_csv(tmp_path / "data.csv", index=False)
+    (tmp_path / "config.pbtxt").write_text(at_least("BinaryAccuracy", 0.7))
+    given = ["--examples", tmp_path / "data.csv", "--output", tmp_path / "out", "--config", tmp_path / "config.pbtxt"]
+    return ["evaluate", *given, "--label", "label", "--prediction", "p"]
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_every_command_has_help_and_refuses_bad_usage(command, capsys):
+    assert main([command, "--help"]) == 0
+    assert "exit status" in capsys.readouterr().out
+    assert main([command]) == 2
+
+
+def test_the_closing_table_says_why(stored, capsys):
+    assert main(stored) == 0
+    assert "BLESSED 1 check passed" in capsys.readouterr().out
+    assert main([*stored, "--slice", "region"]) == 3
+    printed = capsys.readouterr().out
+    [failure] = [line.split() for line in printed.splitlines() if line.strip().startswith("failed")]
+    assert failure == ["failed", "binary_accuracy", r"region=[/south]\x1b[2J", "0.5", ">=", "0.7"]
+    assert "\x1b" not in printed
+
+
+def test_a_misspelt_flag_is_not_taken_for_beams(stored, capsys):
+    assert main([*stored, "--slcie", "region"]) == 2
+    assert "--slcie" in capsys.readouterr().err
+
+
+def test_paths_may_hold_equals_signs_spaces_and_brackets(stored, tmp_path):
+    model = save_echo_model(tmp_path / "model")
+    (tmp_path / "model").rename(model := tmp_path / "lr=0.1 [best]")
+    assert main([*stored, "--model", model, "--prediction", "score"]) == 0
+    assert main([*stored, "--model", f"a={model}", "--model", f"b={model}", "--prediction", "score"]) == 0
+
+
+def test_heavy_libraries_are_imported_only_where_needed(stored, tmp_path):
+    status, modules = imported_by("--help")
+    assert (status, modules & {"numpy", "apache_beam", "tensorflow"}) == (0, set())
+    status, modules = imported_by(*stored)
+    assert (status, modules & {"apache_beam", "tensorflow"}) == (0, {"apache_beam"})
+    (tmp_path / "config.pbtxt").write_text(at_least("Acuracy", 0.7))
+    status, modules = imported_by(*stored)
+    assert (status, modules & {"apache_beam", "tensorflow", "pandas"}) == (2, set())
