@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint protos
+.PHONY: demo test test-integration lint protos
 
 $(VENV)/.installed: pyproject.toml setup.py
 	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
@@ -14,6 +14,11 @@ demo: $(VENV)/.installed
 
 test: $(VENV)/.installed
 	$(BIN)/python -m pytest -q -n 2 --dist worksteal
+
+# The browser tests also need chromium on PATH.
+test-integration: $(VENV)/.installed
+	$(BIN)/python -m pip install --quiet --editable '.[dev,integration]'
+	$(BIN)/python -m pytest -q -n 2 --dist loadfile tests/integration
 
 lint: $(VENV)/.installed
 	$(BIN)/ruff check .
