@@ -6,6 +6,7 @@ Each is one chain whose elements are files or batches. A worker never runs the m
 model's own, so a crash or a hang on some row is a finding, and not a bundle that is retried for ever.
 """
 
+import argparse
 import os
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -25,7 +26,7 @@ from ...core.validation.examination import Features
 from ...core.validation.passes import Outcome, Pass
 from ...core.validation.settings import Settings
 from ...core.validation.verdict import Verdict
-from ..evaluator.collection import _Batch as BatchRows
+from ..batching import JoinRows
 from ..running.flags import storage_options
 
 
@@ -45,13 +46,13 @@ class CheckExamples(beam.PTransform):
     def expand(self, examples: Any) -> Any:
         if not examples.is_bounded:
             raise InputError("a validation needs a bounded PCollection, and this one never ends")
-        storage.configure(storage_options(examples.pipeline.options))
+        storage.configure(storage_options(argparse.Namespace(**examples.pipeline.options.get_all_options())))
         candidate, findings = check_candidate(self._model, locate(self._model, self._tags), self._tags, self._settings)
         check = beam.ParDo(_CheckRows(candidate)) if candidate else beam.FlatMap(lambda _: ())
         return (
             examples
             | "OneWindow" >> beam.WindowInto(GlobalWindows())
-            | "Batch" >> beam.ParDo(BatchRows()).with_output_types(Any)
+            | "Batch" >> beam.ParDo(JoinRows()).with_output_types(Any)
             | "Check" >> check.with_output_types(Any)
             | "Merge" >> beam.CombineGlobally(Outcome.merge).with_output_types(Any)
             | "Report" >> beam.FlatMap(_report, findings, candidate).with_output_types(Any)
