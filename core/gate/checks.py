@@ -10,11 +10,15 @@ from typing import Literal
 import numpy as np
 
 from ..arrays import Array
+from ..results.slice_table import is_overall
 from ..slicing.keys import OVERALL, slice_text
 from .rules import Rule
 
 Outcome = Literal["failed", "too_small", "skipped", "passed"]
 OUTCOMES: tuple[Outcome, ...] = ("failed", "too_small", "skipped", "passed")
+
+# Files list every check, but put only this many of each rule into words.
+MAX_SENTENCES = 1000
 
 
 class Cause(enum.IntEnum):
@@ -147,10 +151,15 @@ class RuleChecks:
         values = self.values[positions]
         with np.errstate(invalid="ignore"):
             margins = np.fmin(values - self.rule.lower, self.rule.upper - values)
-        keys = self.slice_keys
-        is_part = np.array([keys is not None and keys[i] != OVERALL for i in positions.tolist()], bool)
+        is_part = ~is_overall(self.slice_keys or [OVERALL])[positions]
         ordered: Array = positions[np.lexsort((margins, is_part))]
         return ordered
+
+    def sentences(self) -> dict[int, str]:
+        """By position, the checks whose bound did not simply hold, as many as files tell, the worst first."""
+        positions = np.concatenate([self.worst_first(outcome) for outcome in OUTCOMES])
+        told = positions[self.causes[positions] != Cause.HOLDS][:MAX_SENTENCES]
+        return {position: self.check(position).sentence for position in told.tolist()}
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from ..config.config_pb2 import EvalConfig
+from ..results.key_parts import KeyParts
 from ..results.slice_table import SliceTable
 from .cross_slices import cross_slices
 from .disparities import Disparity, measure_disparities
@@ -19,6 +20,8 @@ class Comparisons:
 
 
 def compare_slices(config: EvalConfig, table: SliceTable) -> Comparisons:
-    if not len(table):
+    if not len(table) or not (config.cross_slicing_specs or any(spec.disparities for spec in config.metrics_specs)):
         return Comparisons()
-    return Comparisons(*cross_slices(config.cross_slicing_specs, table), tuple(measure_disparities(config, table)))
+    slices = KeyParts(table.keys)
+    baseline_keys, pairs = cross_slices(config.cross_slicing_specs, table, slices)
+    return Comparisons(baseline_keys, pairs, tuple(measure_disparities(config, table, slices)))

@@ -9,6 +9,7 @@ from ..arrays import Array
 from ..config.config_pb2 import CrossSlicingSpec
 from ..errors import InputError
 from ..metrics.values import Scalar
+from ..results.key_parts import KeyParts
 from ..results.slice_table import SliceTable
 from ..slicing.specs import SliceSpec
 from .noise import interval_of
@@ -26,23 +27,25 @@ class CrossSpec:
         others = tuple(SliceSpec.of(other, place) for other in spec.slicing_specs)
         return CrossSpec(SliceSpec.of(spec.baseline_spec, place), others)
 
-    def compares(self, keys: Sequence[bytes]) -> Array:
+    def compares(self, slices: KeyParts) -> Array:
         """Which of these slices are set against the baseline slices."""
         if not self.others:
-            return ~self.baseline.matches(keys)
-        matched: Array = np.any([other.matches(keys) for other in self.others], axis=0)
+            return ~slices.matching(self.baseline)
+        matched: Array = np.any([slices.matching(other) for other in self.others], axis=0)
         return matched
 
     def __str__(self) -> str:
         return f"{self.baseline} against {' and '.join(map(str, self.others)) or 'every other slice'}"
 
 
-def cross_slices(specs: Sequence[CrossSlicingSpec], table: SliceTable) -> tuple[list[bytes], SliceTable]:
+def cross_slices(
+    specs: Sequence[CrossSlicingSpec], table: SliceTable, slices: KeyParts
+) -> tuple[list[bytes], SliceTable]:
     """Each pair's baseline slice, and a table of the differences whose keys and rows are the other slice's."""
     pairs = np.zeros(0, np.int64)
     for index, message in enumerate(specs):
         spec = CrossSpec.of(message)
-        baselines, others = np.flatnonzero(spec.baseline.matches(table.keys)), np.flatnonzero(spec.compares(table.keys))
+        baselines, others = np.flatnonzero(slices.matching(spec.baseline)), np.flatnonzero(spec.compares(slices))
         if (count := len(pairs) + len(baselines) * len(others)) > MAX_PAIRS:
             raise InputError(
                 f"comparing {spec} makes {count:,} pairs of slices, and the limit is {MAX_PAIRS:,}; "

@@ -11,10 +11,12 @@ from ..arrays import Array
 from ..config.config_pb2 import DisparitySpec, EvalConfig, MetricConfig, MetricsSpec
 from ..errors import InputError
 from ..metrics.keys import MetricKey
+from ..results.key_parts import KeyParts
 from ..results.slice_table import SliceTable
 from ..slicing.specs import SliceSpec
 from .estimates import Jackknifed
 from .naming import keys_named
+from .noise import MIN_ROWS
 
 # Each is the worst disparity among its rates, given here by name and class.
 _FAIRNESS_RATES = {
@@ -29,6 +31,12 @@ class Spread:
 
     measure: str
     metrics: tuple[Jackknifed, ...]
+    few_rows: tuple[Array, ...] = ()  # for each metric, by slice
+
+    def without_small_undefined(self) -> "Spread":
+        """Without the slices whose value may be undefined merely because they have few rows."""
+        pairs = zip(self.metrics, self.few_rows, strict=True)
+        return Spread(self.measure, tuple(each.take(~(few & np.isnan(each.value))) for each, few in pairs))
 
     @property
     def value(self) -> Array:
@@ -140,11 +148,11 @@ def disparity_keys(
     }
 
 
-def measure_disparities(config: EvalConfig, table: SliceTable) -> Iterator[Disparity]:
+def measure_disparities(config: EvalConfig, table: SliceTable, slices: KeyParts) -> Iterator[Disparity]:
     for index, spec in enumerate(config.metrics_specs):
         for position, disparity in enumerate(spec.disparities):
-            slices, measure = SliceSpec.of(disparity.slicing_spec), measure_of(disparity)
-            shown = slices.matches(table.keys) & ~table.hidden
+            scope, measure = SliceSpec.of(disparity.slicing_spec), measure_of(disparity)
+            shown = slices.matching(scope) & ~table.hidden
             place = f"metrics_specs[{index}].disparities[{position}]"
             for key, parts in disparity_keys(disparity, spec, table.scalars, place).items():
                 scalars = [table.scalars[part] for part in parts]
@@ -152,12 +160,12 @@ def measure_disparities(config: EvalConfig, table: SliceTable) -> Iterator[Dispa
                     np.flatnonzero(shown & ~(each.undefined_by_labels & np.isnan(each.value))) for each in scalars
                 ]
                 metrics = tuple(Jackknifed.of(each).take(ids) for each, ids in zip(scalars, counted, strict=True))
-                spread = Spread(measure, metrics)
+                spread = Spread(measure, metrics, tuple(table.rows[ids] < MIN_ROWS for ids in counted))
                 values, ids = metrics[spread.worst()].value, counted[spread.worst()]
                 yield Disparity(
                     key,
                     measure,
-                    str(slices),
+                    str(scope),
                     value=float(spread.value[0]),
                     lowest=float(values.min()) if len(ids) else math.nan,
                     highest=float(values.max()) if len(ids) else math.nan,

@@ -1,20 +1,21 @@
 """Applies the rules to the slices that each one reaches."""
 
-from collections.abc import Callable
+import operator
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cached_property
 
 import numpy as np
 
 from ..arrays import Array
 from ..metrics.keys import MetricKey
-from ..results.slice_table import SliceTable
-from ..slicing.keys import OVERALL, slice_text
+from ..results.key_parts import KeyParts
+from ..results.slice_table import SliceTable, is_overall, keys_at
+from ..slicing.keys import slice_text
 from ..slicing.specs import SliceSpec
 from .checks import Cause, Checks, RuleChecks
 from .comparisons import Comparisons
 from .cross_slices import CrossSpec
-from .estimates import Estimate, Jackknifed, UnpairedChange, absolute_change, relative_change
+from .estimates import Jackknifed, UnpairedChange, absolute_change, relative_change
 from .judging import Evidence, chances_of_false_alarm, judge
 from .noise import MIN_ROWS
 from .rules import Rule
@@ -41,6 +42,43 @@ class _Reach:
     evidence: Evidence | None = None
 
 
+class _Scopes:
+    """Finds the slices that specs stand for. Keys are taken apart, and each spec matched, at most once."""
+
+    def __init__(self, table: SliceTable, comparisons: Comparisons) -> None:
+        self._table, self._comparisons = table, comparisons
+        self._selected: dict[SliceSpec | CrossSpec | None, Array] = {None: np.arange(len(table))}
+
+    def select(self, scope: SliceSpec | CrossSpec | None) -> Array:
+        """Positions in the table or, for a cross spec, among the pairs."""
+        if scope is not None and scope not in self._selected:
+            matched = self._slices.matching(scope) if isinstance(scope, SliceSpec) else self._pairs(scope)
+            self._selected[scope] = np.flatnonzero(matched)
+        return self._selected[scope]
+
+    def named_pairs(self, scope: CrossSpec) -> Array:
+        """The pairs whose two slices the spec names by their values."""
+        named = np.zeros(len(self._comparisons.pairs), bool)
+        for other in scope.others:
+            if other.names_values and scope.baseline.names_values:
+                named |= self._others.matching(other)
+        return named
+
+    def _pairs(self, scope: CrossSpec) -> Array:
+        baselines, others = self._comparisons.baseline_keys, self._comparisons.pairs.keys
+        differ = np.fromiter(map(operator.ne, baselines, others), bool, len(others))
+        matched: Array = KeyParts(baselines).matching(scope.baseline) & scope.compares(self._others) & differ
+        return matched
+
+    @cached_property
+    def _slices(self) -> KeyParts:
+        return KeyParts(self._table.keys)
+
+    @cached_property
+    def _others(self) -> KeyParts:
+        return KeyParts(self._comparisons.pairs.keys)
+
+
 @dataclass(frozen=True)
 class Gate:
     rules: tuple[ScopedRule, ...] = ()
@@ -49,17 +87,15 @@ class Gate:
 
     @np.errstate(invalid="ignore", divide="ignore", over="ignore")
     def decide(self, table: SliceTable, comparisons: Comparisons) -> Verdict:
-        select = cache(lambda scope: _select(scope, table, comparisons))
-        reaches = [self._reach(scoped, table, comparisons, select) for scoped in self.rules]
+        scopes = _Scopes(table, comparisons)
+        reaches = [self._reach(scoped, table, comparisons, scopes) for scoped in self.rules]
         chances = sum(chances_of_false_alarm(each.checks.rule, each.evidence) for each in reaches if each.evidence)
         return Verdict.of(Checks(tuple(_judged(reach, chances) for reach in reaches)))
 
-    def _reach(
-        self, scoped: ScopedRule, table: SliceTable, comparisons: Comparisons, select: Callable[..., Array]
-    ) -> _Reach:
+    def _reach(self, scoped: ScopedRule, table: SliceTable, comparisons: Comparisons, scopes: _Scopes) -> _Reach:
         if scoped.lacks_baseline:
             return _Reach(_single(scoped, Cause.NO_BASELINE))
-        if not len(ids := select(scoped.scope)):
+        if not len(ids := scopes.select(scoped.scope)):
             return _Reach(_single(scoped, Cause.MISSING_SLICE))
         if scoped.disparity is not None:
             return self._reach_disparity(scoped, comparisons)
@@ -71,13 +107,12 @@ class Gate:
         checks = replace(_single(scoped, Cause.HOLDS), slice_keys=part.keys)
         evidence = self._evidence(rule, part)
         if isinstance(scope, CrossSpec):
-            checks = replace(checks, baseline_slice_keys=[comparisons.baseline_keys[i] for i in ids.tolist()])
-            is_named = np.any([other.matches(part.keys) for other in scope.others if other.names_values], axis=0)
+            checks = replace(checks, baseline_slice_keys=keys_at(comparisons.baseline_keys, ids))
             # The operands are gone, and are taken to be rates or of the difference's own size.
             rounding = evidence.rounding + _rounding(np.fmax(np.abs(evidence.estimate.value), 1.0))
-            evidence = replace(evidence, rounding=rounding, singled_out=is_named & scope.baseline.names_values)
+            evidence = replace(evidence, rounding=rounding, singled_out=scopes.named_pairs(scope)[ids])
         elif scope is None or not scope.names_values:
-            evidence = replace(evidence, singled_out=np.array([key == OVERALL for key in part.keys]))
+            evidence = replace(evidence, singled_out=is_overall(part.keys))
         if rule.quantity == "relative_change":
             checks = replace(checks, changes=np.where(part.hidden, np.nan, part.scalars[needed[1]].value))
         return _Reach(checks, evidence)
@@ -110,27 +145,20 @@ class Gate:
         scope = f"the slices of {own.spec}"
         if own.lowest_slice is not None and own.highest_slice is not None:
             scope += f" (lowest for {slice_text(own.lowest_slice)}, highest for {slice_text(own.highest_slice)})"
-        estimate: Estimate = own.spread
+        spreads = {
+            key: each.spread.without_small_undefined() if rule.gives_benefit_of_doubt else each.spread
+            for key, each in measured.items()
+        }
+        spread = spreads[rule.key]
         is_computed = rule.measure in ("gap", "ratio")
         size = max(abs(own.lowest), abs(own.highest)) if rule.measure == "gap" else 1.0
-        evidence = Evidence(estimate, _rounding(np.array([size])) * is_computed)
+        evidence = Evidence(spread, _rounding(np.array([size])) * is_computed)
         if rule.quantity != "value" and not rule.key.is_diff:
-            baseline = measured[self._of_baseline(rule.key)].spread
-            estimate = UnpairedChange(own.spread, baseline, rule.quantity == "relative_change")
-            change = _of_change(replace(evidence, estimate=estimate), rule, own.spread.value, baseline.value)
+            baseline = spreads[self._of_baseline(rule.key)]
+            estimate = UnpairedChange(spread, baseline, rule.quantity == "relative_change")
+            change = _of_change(replace(evidence, estimate=estimate), rule, spread.value, baseline.value)
             evidence = replace(change, rounding=change.rounding + 2 * evidence.rounding)
         return _Reach(replace(_single(scoped, Cause.HOLDS), scope=scope), evidence)
-
-
-def _select(scope: SliceSpec | CrossSpec | None, table: SliceTable, comparisons: Comparisons) -> Array:
-    """Positions in the table or, for a cross spec, among the pairs."""
-    if scope is None:
-        return np.arange(len(table))
-    if isinstance(scope, SliceSpec):
-        return np.flatnonzero(scope.matches(table.keys))
-    baselines, others = comparisons.baseline_keys, comparisons.pairs.keys
-    is_pair = np.array([first != second for first, second in zip(baselines, others, strict=True)], bool)
-    return np.flatnonzero(scope.baseline.matches(baselines) & scope.compares(others) & is_pair)
 
 
 def _single(scoped: ScopedRule, cause: Cause) -> RuleChecks:

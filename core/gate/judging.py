@@ -26,7 +26,7 @@ class Evidence:
 
 def chances_of_false_alarm(rule: Rule, evidence: Evidence) -> int:
     """How many one-sided tests of this rule could refuse a model by bad luck."""
-    if not rule.confidence or rule.require_proof:
+    if not rule.gives_benefit_of_doubt:
         return 0
     tested = evidence.estimate.can_tell(as_proof=False) & ~np.asarray(evidence.hidden)
     return int(np.count_nonzero(tested)) * (math.isfinite(rule.lower) + math.isfinite(rule.upper))
@@ -56,14 +56,14 @@ def judge(rule: Rule, evidence: Evidence, chances: int) -> tuple[Array, Array, A
             causes = np.select([~told, shown, holds], [Cause.TOO_SMALL, Cause.BROKEN, Cause.HOLDS], Cause.WITHIN_NOISE)
 
     undefined, excusable = np.isnan(value), ~np.asarray(evidence.singled_out)
-    gives_benefit_of_doubt = bool(rule.confidence) and not rule.require_proof
     exceptions = {  # the first that applies
         Cause.HIDDEN: evidence.hidden & excusable,
         Cause.NAMED_BUT_HIDDEN: evidence.hidden,
         Cause.UNDEFINED_BY_LABELS: undefined & evidence.undefined_by_labels & excusable,
-        Cause.TOO_SMALL: undefined & evidence.few_rows & excusable & gives_benefit_of_doubt,
+        Cause.TOO_SMALL: undefined & evidence.few_rows & excusable & rule.gives_benefit_of_doubt,
         Cause.ZERO_BASELINE: undefined & evidence.zero_baseline,
         Cause.UNDEFINED: undefined,
+        Cause.BROKEN: np.isinf(value) & ~holds,  # it has no interval, and no noise explains it
     }
     causes = np.select(list(exceptions.values()), list(exceptions), causes).astype(np.uint8)
     value, low, high = (np.where(evidence.hidden, np.nan, each) for each in (value, low, high))

@@ -27,6 +27,11 @@ class Rule:
     def metric(self) -> str:
         return _MEASURE_WORDS[self.measure] + str(self.key)
 
+    @property
+    def gives_benefit_of_doubt(self) -> bool:
+        """Whether it fails only where the data shows the bound to be broken."""
+        return bool(self.confidence) and not self.require_proof
+
     def number(self, value: float, digits: int = 4) -> str:
         """A value or a bound of this rule, as a person would write it."""
         if self.quantity == "relative_change":

@@ -1,17 +1,15 @@
-"""The rows of results.parquet: one for each slice and metric, or for each element of a metric that is a vector.
+"""The rows of results.parquet: one for each slice and metric, or for each element of a metric that is a vector."""
 
-Columns are built from buffers, because `pyarrow.array` imports pandas.
-"""
-
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 import pyarrow as pa
 
-from ..arrays import Array, splits_of
+from ..arrays import Array
 from ..metrics.keys import MetricKey
 from ..metrics.values import Structured, Vector
-from .slice_names import slice_names
+from .columns import coded, number_column, text_column
+from .slice_names import name_columns
 from .slice_table import SliceTable
 
 SLICE_FIELDS = [(name, pa.string()) for name in ("slice", "slice_values", "baseline_slice", "baseline_slice_values")]
@@ -75,12 +73,14 @@ def metric_table(
     }
     for name, keys in (("slice", table.keys), ("baseline_slice", baseline_keys)):
         if keys is not None:
-            texts, objects = slice_names(keys)
+            texts, objects = name_columns(keys)
             columns[name], columns[f"{name}_values"] = _texts(texts, slice_of_row), _texts(objects, slice_of_row)
     for name, kind in (*KEY_FIELDS, ("element", pa.int32())):
         cells = [each[name] for each in series]
         if kind == pa.string():
-            columns[name] = _texts(list(map(str, cells)), np.tile(np.arange(len(series)), len(table)))
+            columns[name] = _texts(
+                text_column([str(cell).encode() for cell in cells]), np.tile(np.arange(len(series)), len(table))
+            )
         elif any(cell is not None for cell in cells):
             present = np.tile([cell is not None for cell in cells], len(table))
             columns[name] = _array(np.tile([cell or 0 for cell in cells], len(table)), kind, present)
@@ -96,19 +96,9 @@ def metric_table(
 
 
 def _array(values: Array, kind: pa.DataType, present: Array | None = None) -> pa.Array:
-    content = _bits(values) if kind == pa.bool_() else pa.py_buffer(np.ascontiguousarray(values, str(kind)))
-    return pa.Array.from_buffers(kind, len(values), [None if present is None else _bits(present), content])
+    return number_column(values.astype(str(kind), copy=False), present)
 
 
-def _bits(flags: Array) -> pa.Buffer:
-    return pa.py_buffer(np.packbits(flags.astype(bool, copy=False), bitorder="little"))
-
-
-def _texts(texts: Sequence[str], text_of_row: Array) -> pa.Array:
-    distinct: dict[str, int] = {}  # Parquet's dictionaries must have no repeats
-    codes = np.array([distinct.setdefault(text, len(distinct)) for text in texts], np.int32)
-    encoded = [text.encode() for text in distinct]
-    offsets = splits_of(np.fromiter(map(len, encoded), np.int64, len(encoded))).astype(np.int32)
-    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
-    dictionary = pa.Array.from_buffers(pa.string(), len(encoded), buffers)
-    return pa.DictionaryArray.from_arrays(_array(codes[text_of_row], pa.int32()), dictionary)
+def _texts(texts: pa.Array, text_of_row: Array) -> pa.Array:
+    codes, distinct = coded(texts)  # Parquet's dictionaries must have no repeats
+    return pa.DictionaryArray.from_arrays(_array(codes[text_of_row], pa.int32()), distinct.cast(pa.string()))

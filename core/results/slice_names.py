@@ -1,44 +1,50 @@
 """The two ways in which result files name a slice."""
 
 import json
-import math
-from collections.abc import Iterable, Mapping
-from functools import lru_cache
+from collections.abc import Iterable, Mapping, Sequence
 
-from ..slicing.keys import SliceValue, decode_key, slice_text, value_text
+import numpy as np
+import pyarrow as pa
+
+from ..slicing.keys import OVERALL, slice_text, value_text
+from .columns import digits, joined, joined_runs, patched, take, text_column
+from .json_text import json_number, json_strings, needing_escapes
+from .key_parts import KeyParts
+
+
+def name_columns(keys: Sequence[bytes]) -> tuple[pa.Array, pa.Array]:
+    """For each key, text for people (`zip=10001`) and JSON that tells types apart (`{"zip": "10001"}`)."""
+    parts = KeyParts(keys)
+    either = np.arange(len(parts.texts)) + len(parts.texts) * parts.is_integer
+    integers, floats = digits(parts.integers), np.flatnonzero(~parts.is_text & ~parts.is_integer)
+    shown = patched(
+        take(pa.concat_arrays([parts.texts, integers]), either),
+        np.concatenate([floats, needing_escapes(parts.texts)]),
+        lambda part: value_text(parts.value(part)).encode(),
+    )
+    literals = patched(
+        take(pa.concat_arrays([json_strings(parts.texts), integers]), either),
+        floats,
+        lambda part: json_number(float(shown[part].as_py())).encode(),
+    )
+    features = text_column([name.encode() for name in parts.features])
+    pairs = joined(take(features, parts.feature_ids), b"=", shown)
+    members = joined(take(json_strings(features), parts.feature_ids), b": ", literals)
+    texts, objects = (joined_runs(take(each, parts.ids), parts.splits, b", ") for each in (pairs, members))
+    texts = pa.concat_arrays([text_column([slice_text(OVERALL).encode()]), texts])
+    return take(texts, np.arange(1, len(texts)) * (np.diff(parts.splits) > 0)), joined(b"{", objects, b"}")
 
 
 def slice_names(keys: Iterable[bytes]) -> tuple[list[str], list[str]]:
-    """For each key, text for people (`zip=10001`) and JSON that tells types apart (`{"zip": "10001"}`)."""
-    texts, objects = [], []
-    for key in keys:
-        parts = [_part_names(feature, value) for feature, value in decode_key(key)]
-        texts.append(", ".join([text for text, _ in parts]) if parts else slice_text(key))
-        objects.append("{" + ", ".join([member for _, member in parts]) + "}")
+    """`name_columns`, as lists."""
+    texts, objects = (column.cast(pa.large_string()).to_pylist() for column in name_columns(list(keys)))
     return texts, objects
 
 
-@lru_cache(maxsize=4096, typed=True)  # the slices of a cross share their parts
-def _part_names(feature: str, value: SliceValue) -> tuple[str, str]:
-    text = literal = value_text(value)
-    if isinstance(value, bytes):
-        literal = json.dumps(value.decode(errors="surrogateescape"))
-    elif isinstance(value, float):
-        literal = json_number(float(text))
-    return f"{feature}={text}", f"{json.dumps(feature)}: {literal}"
-
-
 def values_json(values: Mapping[str, str | float | None]) -> str:
-    """The JSON of `slice_names` again, from its parsed form."""
+    """The JSON of `name_columns` again, from its parsed form."""
     members = (
         f"{json.dumps(feature)}: {json_number(value) if isinstance(value, float) else json.dumps(value)}"
         for feature, value in values.items()
     )
     return "{" + ", ".join(members) + "}"
-
-
-def json_number(value: float) -> str:
-    """Strict JSON has no NaN and no infinity, but every parser reads 1e999 as infinity."""
-    if math.isfinite(value):
-        return repr(value)
-    return "null" if math.isnan(value) else "1e999" if value > 0 else "-1e999"

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
@@ -24,7 +25,7 @@ class SliceTable:
         """The slices at these positions, in this order."""
         ids = np.asarray(ids, np.intp)
         scalars = {key: _take(scalar, ids) for key, scalar in self.scalars.items()}
-        return SliceTable([self.keys[i] for i in ids.tolist()], self.rows[ids], self.hidden[ids], scalars)
+        return SliceTable(keys_at(self.keys, ids), self.rows[ids], self.hidden[ids], scalars)
 
     @staticmethod
     def concatenate(parts: Sequence["SliceTable"]) -> "SliceTable":
@@ -33,11 +34,19 @@ class SliceTable:
         if not parts:
             return SliceTable([], np.zeros(0, np.int64), np.zeros(0, bool), {})
         return SliceTable(
-            [key for part in parts for key in part.keys],
+            list(chain.from_iterable(part.keys for part in parts)),
             np.concatenate([part.rows for part in parts]),
             np.concatenate([part.hidden for part in parts]),
             {key: _concatenate([part.scalars[key] for part in parts]) for key in parts[0].scalars},
         )
+
+
+def keys_at(keys: Sequence[bytes], ids: Array) -> list[bytes]:
+    return list(map(keys.__getitem__, ids.tolist()))
+
+
+def is_overall(keys: Sequence[bytes]) -> Array:
+    return ~np.fromiter(map(bool, keys), bool, len(keys))
 
 
 def _take(scalar: Scalar, ids: Array) -> Scalar:

@@ -2,9 +2,12 @@
 
 from typing import cast
 
+import pyarrow as pa
+
 from ..metrics.keys import Aggregation, MetricKey
 from . import results_pb2
-from .wire import nested
+from .columns import joined, text_column
+from .wire import nested_each
 
 _SUB_KEYS = ("class_id", "k", "top_k")
 
@@ -55,6 +58,9 @@ def key_of(message: results_pb2.MetricKey | results_pb2.PlotKey) -> MetricKey:
     )
 
 
-def cross_slice_key(baseline_key: bytes, key: bytes) -> bytes:
-    """A serialized CrossSliceKey."""
-    return nested(1, baseline_key) + nested(2, key)
+def key_fields(keys: list[bytes], baseline_keys: list[bytes] | None, field: int, cross_field: int) -> pa.Array:
+    """Each SliceKey as a message's field or, with `baseline_keys`, each CrossSliceKey as its other field."""
+    if baseline_keys is None:
+        return nested_each(field, text_column(keys))
+    pairs = joined(nested_each(1, text_column(baseline_keys)), nested_each(2, text_column(keys)))
+    return nested_each(cross_field, pairs)

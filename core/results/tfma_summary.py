@@ -1,20 +1,23 @@
 """The verdict and the config, as TFMA's validations.tfrecord and eval_config.json hold them."""
 
-import math
 from dataclasses import replace
 from importlib.metadata import version
 from typing import TypeVar
 
+import numpy as np
+import pyarrow as pa
 from google.protobuf import json_format
 from google.protobuf.message import Message
 
 from ..config.config_pb2 import CrossSlicingSpec, EvalConfig, EvalRun, MetricThreshold, SlicingSpec
-from ..gate.checks import Cause, RuleChecks
+from ..gate.checks import MAX_SENTENCES, Cause, RuleChecks
 from ..gate.verdict import Verdict
 from ..slicing.keys import OVERALL
+from .columns import coded, content_of, joined, joined_runs, patched, take, text_column
 from .facts import RunFacts
-from .tfma_keys import cross_slice_key, metric_key_message
-from .validation_result_pb2 import MetricsValidationForSlice, ValidationFailure, ValidationResult
+from .tfma_keys import key_fields, metric_key_message
+from .validation_result_pb2 import ValidationFailure, ValidationResult
+from .wire import doubles, nested, nested_each
 
 _FIRST_OWN_FIELD = 100
 _M = TypeVar("_M", bound=Message)
@@ -31,13 +34,14 @@ def eval_run_json(config: EvalConfig, facts: RunFacts) -> str:
     return json_format.MessageToJson(run) + "\n"
 
 
-def validation_result(verdict: Verdict) -> ValidationResult:
+def validation_result(verdict: Verdict) -> bytes:
+    """A serialized ValidationResult. Bare numbers in this module are validation_result.proto's fields."""
     result = ValidationResult(
         validation_ok=verdict.blessed,
         missing_thresholds=not verdict.has_thresholds,
         rubber_stamp=verdict.checks.count_cause(Cause.NO_BASELINE) > 0,
     )
-    failures = _Failures(result)
+    failures = []
     matched: dict[tuple[bool, bytes], int] = {}
     missing: dict[tuple[bool, bytes], None] = {}
     for group in verdict.checks.by_rule:
@@ -46,7 +50,7 @@ def validation_result(verdict: Verdict) -> ValidationResult:
             missing[scope] = None
         elif group.causes[0] != Cause.NO_BASELINE:
             matched[scope] = max(matched.get(scope, 0), len(group.causes))
-            failures.add(group)
+            failures.append(_failures(group))
     for is_cross_slice, spec in missing:
         if is_cross_slice:
             result.missing_cross_slices.append(_for_tfma(CrossSlicingSpec, spec))
@@ -59,45 +63,37 @@ def validation_result(verdict: Verdict) -> ValidationResult:
         else:
             details.slicing_spec.CopyFrom(_for_tfma(SlicingSpec, spec))
     if verdict.has_thresholds and not verdict.blessed and not verdict.checks.count("failed"):
-        failures.of_slice(OVERALL, None).failures.add(message=_valid_text(verdict.reason))
-    return result
+        result.metric_validations_per_slice.add(slice_key={}, failures=[{"message": _valid_text(verdict.reason)}])
+    return result.SerializeToString() + (_by_slice(failures) if failures else b"")
 
 
-class _Failures:
-    """Groups failed checks by slice, as the message wants them."""
+def _failures(group: RuleChecks) -> tuple[pa.Array, pa.Array]:
+    """For each failed check, two fields of a MetricsValidationForSlice: the slice's key and the failure."""
+    rule, failed = group.rule, group.having("failed")
+    key = metric_key_message(replace(rule.key, is_diff=rule.key.is_diff or rule.quantity != "value"))
+    shared = ValidationFailure(metric_key=key, metric_threshold=_for_tfma(MetricThreshold, rule.threshold))
+    causes = group.causes[failed]
+    values = doubles(1, (group.values if group.changes is None else group.changes)[failed]).inside(3, 1)
+    shown = patched(values.to_column(len(failed)), np.flatnonzero(causes == Cause.NAMED_BUT_HIDDEN), lambda _: b"")
 
-    def __init__(self, result: ValidationResult) -> None:
-        self._result = result
-        self._slices: dict[tuple[bytes, bytes | None], MetricsValidationForSlice] = {}
+    # A broken bound on a slice speaks for itself. TFMA has no other way than a message to tell of the rest.
+    messages = take(
+        text_column([b"" if cause == Cause.BROKEN else nested(4, cause.name.lower().encode()) for cause in Cause]),
+        causes - min(Cause),
+    )
+    if len(wordy := np.flatnonzero((causes != Cause.BROKEN) | (group.slice_keys is None))[:MAX_SENTENCES]):
+        messages = patched(messages, wordy, lambda i: nested(4, _valid_text(group.check(failed[i]).sentence).encode()))
+    slices = key_fields(group.slice_keys or [OVERALL], group.baseline_slice_keys, 2, 4)
+    return take(slices, failed), nested_each(3, joined(shared.SerializeToString(), shown, messages))
 
-    def of_slice(self, key: bytes, baseline_key: bytes | None) -> MetricsValidationForSlice:
-        if (entry := self._slices.get((key, baseline_key))) is None:
-            entry = self._slices[key, baseline_key] = self._result.metric_validations_per_slice.add()
-            if baseline_key is None:
-                entry.slice_key.SetInParent()
-                entry.slice_key.MergeFromString(key)
-            else:
-                entry.cross_slice_key.MergeFromString(cross_slice_key(baseline_key, key))
-        return entry
 
-    def add(self, group: RuleChecks) -> None:
-        rule = group.rule
-        key = metric_key_message(replace(rule.key, is_diff=rule.key.is_diff or rule.quantity != "value"))
-        threshold = _for_tfma(MetricThreshold, rule.threshold)
-        values = group.values if group.changes is None else group.changes
-        for position in group.having("failed").tolist():
-            failure = ValidationFailure(metric_key=key, metric_threshold=threshold)
-            if group.causes[position] != Cause.NAMED_BUT_HIDDEN:
-                failure.metric_value.double_value.value = values[position]
-            # A broken bound on a slice speaks for itself. TFMA has no other way to tell of the rest.
-            if group.slice_keys is None or group.causes[position] != Cause.BROKEN or math.isnan(values[position]):
-                failure.message = group.check(position).sentence
-            listed = self.of_slice(
-                OVERALL if group.slice_keys is None else group.slice_keys[position],
-                None if group.baseline_slice_keys is None else group.baseline_slice_keys[position],
-            ).failures
-            if failure not in listed:  # a threshold's absolute and relative parts are one failure
-                listed.append(failure)
+def _by_slice(groups: list[tuple[pa.Array, pa.Array]]) -> bytes:
+    keys, failures = (pa.concat_arrays(columns) for columns in zip(*groups, strict=True))
+    (key_ids, keys), (failure_ids, failures) = coded(keys), coded(failures)
+    # Distinct pairs, as a threshold's absolute and relative parts are one failure.
+    key_ids, failure_ids = np.divmod(np.unique(key_ids * len(failures) + failure_ids), max(len(failures), 1))
+    listed = joined_runs(take(failures, failure_ids), np.searchsorted(key_ids, np.arange(len(keys) + 1)))
+    return content_of(nested_each(2, joined(keys, listed)))[0].tobytes()
 
 
 def _for_tfma(kind: type[_M], serialized: bytes) -> _M:

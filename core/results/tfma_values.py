@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from itertools import pairwise
 
 import numpy as np
+import pyarrow as pa
 
 from ..arrays import Array, expand_runs
 from ..metrics.keys import MetricKey
@@ -17,17 +17,18 @@ from ..metrics.values import (
     Structured,
     Vector,
 )
+from .columns import joined, joined_runs, take
 from .results_pb2 import ArrayValue, ConfidenceInterval, MetricsForSlice, PlotsForSlice
 from .slice_table import SliceTable
 from .tfma_keys import (
     CALIBRATION_PLOT,
     CONFUSION_MATRIX_PLOT,
     ERROR_ENTRY,
-    cross_slice_key,
+    key_fields,
     metric_key_message,
     plot_key_message,
 )
-from .wire import Template, doubles, header, integers, nested, packed_doubles
+from .wire import Template, doubles, integers, nested, nested_each, packed_doubles
 
 _METRIC_ENTRY, _PLOT_ENTRY = 51, 8
 _METRIC_FIELDS = {Vector: 7, ConfusionMatrices: 5, ClassConfusion: 11}
@@ -45,28 +46,24 @@ def metric_records(
     table: SliceTable, structured: Mapping[MetricKey, Structured], baseline_keys: list[bytes] | None = None
 ) -> Iterator[list[bytes]]:
     """One record a slice, in batches. With `baseline_keys`, the table holds cross-slice differences."""
-    if baseline_keys is None:
-        heads = [nested(1, key) for key in table.keys]
-    else:
-        heads = [nested(3, cross_slice_key(*pair)) for pair in zip(baseline_keys, table.keys, strict=True)]
-    yield [heads[i] + _HIDDEN_METRICS for i in np.flatnonzero(table.hidden).tolist()]
+    heads = key_fields(table.keys, baseline_keys, 1, 3)
+    yield joined(take(heads, np.flatnonzero(table.hidden)), _HIDDEN_METRICS).to_pylist()
 
     keys = {key: nested(1, metric_key_message(key).SerializeToString()) for key in (*table.scalars, *structured)}
     cells = sum(map(_cells, structured.values()))
     for alike in _by_intervals_present(table):
         for ids in _chunks(alike, cells + 1):
             scalars = (_scalar_entry(keys[key], scalar, ids) for key, scalar in table.scalars.items())
-            columns = [[heads[i] for i in ids.tolist()], sum(scalars, Template()).to_list(len(ids))]
+            columns = [take(heads, ids), sum(scalars, Template()).to_column(len(ids))]
             for key, value in structured.items():
-                bodies = _field(_METRIC_FIELDS[type(value)], value, ids)
-                columns.append([_entry(_METRIC_ENTRY, keys[key], body) for body in bodies])
-            yield list(map(b"".join, zip(*columns, strict=True)))
+                columns.append(_entry(_METRIC_ENTRY, keys[key], [_field(_METRIC_FIELDS[type(value)], value, ids)]))
+            yield joined(*columns).to_pylist()
 
 
 def plot_records(table: SliceTable, plots: Mapping[MetricKey, Structured]) -> Iterator[list[bytes]]:
     """One record a slice, even with no plots, in batches."""
-    heads = [nested(1, key) for key in table.keys]
-    yield [heads[i] + _HIDDEN_PLOTS for i in np.flatnonzero(table.hidden).tolist()]
+    heads = key_fields(table.keys, None, 1, 4)
+    yield joined(take(heads, np.flatnonzero(table.hidden)), _HIDDEN_PLOTS).to_pylist()
 
     entries: dict[MetricKey, list[Structured]] = {}
     for key, plot in plots.items():
@@ -75,12 +72,11 @@ def plot_records(table: SliceTable, plots: Mapping[MetricKey, Structured]) -> It
         )
         entries.setdefault(replace(key, name="") if is_shared else key, []).append(plot)
     for ids in _chunks(np.flatnonzero(~table.hidden), sum(map(_cells, plots.values())) + 1):
-        columns = [[heads[i] for i in ids.tolist()]]
+        columns = [take(heads, ids)]
         for key, members in entries.items():
-            encoded_key = nested(1, plot_key_message(key).SerializeToString())
-            bodies = zip(*(_field(_PLOT_FIELDS[type(plot)], plot, ids) for plot in members), strict=True)
-            columns.append([_entry(_PLOT_ENTRY, encoded_key, b"".join(body)) for body in bodies])
-        yield list(map(b"".join, zip(*columns, strict=True)))
+            fields = [_field(_PLOT_FIELDS[type(plot)], plot, ids) for plot in members]
+            columns.append(_entry(_PLOT_ENTRY, nested(1, plot_key_message(key).SerializeToString()), fields))
+        yield joined(*columns).to_pylist()
 
 
 def _by_intervals_present(table: SliceTable) -> list[Array]:
@@ -120,15 +116,14 @@ def _scalar_entry(key: bytes, scalar: Scalar, ids: Array) -> Template:
     return entry.inside(_METRIC_ENTRY)
 
 
-def _entry(field: int, key: bytes, value: bytes) -> bytes:
-    start = key + header(2, len(value))
-    return header(field, len(start) + len(value)) + start + value
+def _entry(field: int, key: bytes, value_fields: list[pa.Array]) -> pa.Array:
+    return nested_each(field, joined(key, nested_each(2, joined(*value_fields))))
 
 
-def _field(field: int, value: Structured, ids: Array) -> list[bytes]:
+def _field(field: int, value: Structured, ids: Array) -> pa.Array:
     """For each slice, the value's message as this field of a MetricValue or a PlotData."""
     if isinstance(value, ClassConfusion | LabelConfusion):
-        return [nested(field, matrices) for matrices in _sparse_matrices(value, ids)]
+        return nested_each(field, _sparse_matrices(value, ids))
     if isinstance(value, Vector):
         form = ArrayValue(data_type=ArrayValue.FLOAT64, shape=value.values.shape[1:]).SerializeToString()
         message = Template.constant(form) + packed_doubles(7, value.values[ids].reshape(len(ids), -1))
@@ -136,7 +131,7 @@ def _field(field: int, value: Structured, ids: Array) -> list[bytes]:
         message = _matrices(value, ids).inside(1).repeated()
     else:
         message = _buckets(value, ids).inside(1).repeated()
-    return message.inside(field).to_list(len(ids))
+    return message.inside(field).to_column(len(ids))
 
 
 def _matrices(value: ConfusionMatrices, ids: Array) -> Template:
@@ -174,7 +169,7 @@ def _buckets(value: CalibrationHistogram, ids: Array) -> Template:
     )
 
 
-def _sparse_matrices(value: ClassConfusion | LabelConfusion, ids: Array) -> list[bytes]:
+def _sparse_matrices(value: ClassConfusion | LabelConfusion, ids: Array) -> pa.Array:
     starts = np.searchsorted(value.slices, ids)
     lengths = np.searchsorted(value.slices, ids, side="right") - starts
     cells = expand_runs(starts, lengths)
@@ -182,13 +177,11 @@ def _sparse_matrices(value: ClassConfusion | LabelConfusion, ids: Array) -> list
     counts = (value.weights,) if isinstance(value, ClassConfusion) else (value.fn, value.tn, value.fp, value.tp)
     for field, count in enumerate(counts, start=3):
         entry += doubles(field, count[cells])
-    entries = entry.inside(2).render()
 
-    thresholds = doubles(1, value.thresholds).to_list(len(value.thresholds))
-    matrix_of_cell = np.repeat(np.arange(len(ids)), lengths) * len(thresholds) + value.threshold_indices[cells]
+    count = len(value.thresholds)
+    matrix_of_cell = np.repeat(np.arange(len(ids)), lengths) * count + value.threshold_indices[cells]
     matrices, firsts = np.unique(matrix_of_cell, return_index=True)
-    parts: list[list[bytes]] = [[] for _ in ids]
-    for matrix, (start, end) in zip(matrices.tolist(), pairwise([*firsts.tolist(), len(cells)]), strict=True):
-        position, threshold = divmod(matrix, len(thresholds))
-        parts[position].append(nested(1, thresholds[threshold] + entries[start:end].tobytes()))
-    return list(map(b"".join, parts))
+    positions, thresholds = np.divmod(matrices, count)
+    entries = joined_runs(entry.inside(2).to_column(len(cells)), np.append(firsts, len(cells)))
+    messages = nested_each(1, joined(doubles(1, value.thresholds[thresholds]).to_column(len(matrices)), entries))
+    return joined_runs(messages, np.searchsorted(positions, np.arange(len(ids) + 1)))

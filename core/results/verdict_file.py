@@ -4,20 +4,28 @@ import json
 import math
 from collections.abc import Iterator
 from dataclasses import asdict
+from itertools import chain
 from typing import Any
 
+import numpy as np
+import pyarrow as pa
+
+from ..arrays import Array
 from ..gate.checks import OUTCOMES, Cause, RuleChecks, outcome_of
 from ..gate.comparisons import Comparisons
+from ..gate.rules import Rule
 from ..gate.verdict import Verdict
 from ..slicing.keys import slice_text
+from .columns import coded, content_of, joined, patched, take, text_column
 from .facts import RunFacts
+from .json_text import json_numbers, json_strings
 from .metric_table import key_columns
-from .slice_names import json_number, slice_names
+from .slice_names import name_columns
 
-_Names = dict[bytes, tuple[str, str]]  # a slice's text and its values, both as JSON
+_LINES_AT_ONCE = 20_000
 
 
-def verdict_json(verdict: Verdict, comparisons: Comparisons, facts: RunFacts) -> Iterator[str]:
+def verdict_json(verdict: Verdict, comparisons: Comparisons, facts: RunFacts) -> Iterator[bytes]:
     summary = {
         "blessed": verdict.blessed,
         "reason": verdict.reason,
@@ -26,16 +34,20 @@ def verdict_json(verdict: Verdict, comparisons: Comparisons, facts: RunFacts) ->
         **asdict(facts),
         "disparities": _disparities(comparisons),
     }
-    yield json.dumps(summary, indent=2, allow_nan=False).removesuffix("\n}") + ',\n  "checks": ['
+    yield json.dumps(summary, indent=2, allow_nan=False).removesuffix("\n}").encode() + b',\n  "checks": ['
 
     groups = verdict.checks.by_rule
-    keys = list({key for group in groups for key in (*(group.slice_keys or ()), *(group.baseline_slice_keys or ()))})
-    names = {key: (json.dumps(text), values) for key, text, values in zip(keys, *slice_names(keys), strict=True)}
-    separator = "\n    "
-    for group in groups:
-        yield separator + ",\n    ".join(_checks(group, names))
-        separator = ",\n    "
-    yield "\n  ]\n}\n"
+    key_lists = [keys or [] for group in groups for keys in (group.slice_keys, group.baseline_slice_keys)]
+    codes, keys = coded(text_column(list(chain.from_iterable(key_lists))))
+    ids = np.split(codes, np.cumsum([len(each) for each in key_lists], dtype=int))
+    texts, objects = name_columns(keys.to_pylist())
+    names = json_strings(texts), objects
+    is_first = True
+    for index, group in enumerate(groups):
+        for lines in _lines(group, names, *ids[2 * index : 2 * index + 2]):
+            yield content_of(lines)[0][int(is_first) :].tobytes()
+            is_first = False
+    yield b"\n  ]\n}\n"
 
 
 def _disparities(comparisons: Comparisons) -> list[dict[str, Any]]:
@@ -55,8 +67,39 @@ def _disparities(comparisons: Comparisons) -> list[dict[str, Any]]:
     ]
 
 
-def _checks(group: RuleChecks, names: _Names) -> Iterator[str]:
-    rule = group.rule
+def _lines(group: RuleChecks, names: tuple[pa.Array, pa.Array], ids: Array, baseline_ids: Array) -> Iterator[pa.Array]:
+    """Each check as a comma and a line. The ids are its slices' places among the names."""
+    texts, objects = names
+    if group.slice_keys is None:
+        texts, objects, ids = text_column([json.dumps(group.scope).encode()]), text_column([b"null"]), np.zeros(1, int)
+    starts = text_column(
+        [f',\n    {{"outcome": "{outcome_of(cause)}", "cause": "{cause.name.lower()}"'.encode() for cause in Cause]
+    )
+    sentences = group.sentences()
+    reasons = patched(
+        text_column([b""] * len(ids)),
+        np.fromiter(sentences, int),
+        lambda position: f', "reason": {json.dumps(sentences[position])}'.encode(),
+    )
+    shared = _rule_members(group.rule)
+    for start in range(0, len(ids), _LINES_AT_ONCE):
+        rows = slice(start, start + _LINES_AT_ONCE)
+        members = {
+            "slice": take(texts, ids[rows]),
+            "slice_values": take(objects, ids[rows]),
+            "value": json_numbers(group.values[rows]),
+        }
+        if group.baseline_slice_keys is not None:
+            members["baseline_slice"] = take(texts, baseline_ids[rows])
+            members["baseline_slice_values"] = take(objects, baseline_ids[rows])
+        if group.rule.confidence:
+            members["interval_lower"] = json_numbers(group.interval_lower[rows])
+            members["interval_upper"] = json_numbers(group.interval_upper[rows])
+        named = chain.from_iterable((f', "{name}": '.encode(), column) for name, column in members.items())
+        yield joined(take(starts, group.causes[rows] - min(Cause)), *named, shared, reasons[rows], b"}")
+
+
+def _rule_members(rule: Rule) -> bytes:
     # Parts of the key that say nothing are left out, as there may be a million lines.
     fields: dict[str, Any] = {name: cell for name, cell in key_columns(rule.key).items() if cell not in (None, "")}
     fields |= {"quantity": rule.quantity, "lower_bound": _finite(rule.lower), "upper_bound": _finite(rule.upper)}
@@ -64,25 +107,7 @@ def _checks(group: RuleChecks, names: _Names) -> Iterator[str]:
         fields["measure"] = rule.measure
     if rule.confidence:
         fields |= {"confidence": rule.confidence, "require_proof": rule.require_proof}
-    shared = json.dumps({**fields, "place": rule.place})[1:-1]
-    outcomes = {cause: f'"outcome": "{outcome_of(cause)}", "cause": "{cause.name.lower()}"' for cause in Cause}
-
-    for position, (value, cause) in enumerate(zip(group.values.tolist(), group.causes.tolist(), strict=True)):
-        text, values = (
-            (json.dumps(group.scope), "null") if group.slice_keys is None else names[group.slice_keys[position]]
-        )
-        line = (
-            f'{{{outcomes[cause]}, "slice": {text}, "slice_values": {values}, "value": {json_number(value)}, {shared}'
-        )
-        if group.baseline_slice_keys is not None:
-            text, values = names[group.baseline_slice_keys[position]]
-            line += f', "baseline_slice": {text}, "baseline_slice_values": {values}'
-        if rule.confidence:
-            lower, upper = (json_number(float(ends[position])) for ends in (group.interval_lower, group.interval_upper))
-            line += f', "interval_lower": {lower}, "interval_upper": {upper}'
-        if cause != Cause.HOLDS:
-            line += f', "reason": {json.dumps(group.check(position).sentence)}'
-        yield line + "}"
+    return b", " + json.dumps({**fields, "place": rule.place})[1:-1].encode()
 
 
 def _finite(value: float) -> float | None:

@@ -7,8 +7,10 @@ layout, and differ only in the bytes of their numbers: a template that NumPy fil
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 
 from ..arrays import Array
+from .columns import content_of, cut, joined
 
 _VARINT, _FIXED64, _DELIMITED = 0, 1, 2
 
@@ -29,6 +31,12 @@ def header(field: int, length: int) -> bytes:
 
 def nested(field: int, content: bytes) -> bytes:
     return header(field, len(content)) + content
+
+
+def nested_each(field: int, contents: pa.Array) -> pa.Array:
+    """`nested`, for a column of messages of any lengths."""
+    lengths = _varints(np.diff(content_of(contents)[1]))
+    return joined(varint(field << 3 | _DELIMITED), lengths.to_column(len(contents)), contents)
 
 
 @dataclass(frozen=True)
@@ -77,9 +85,8 @@ class Template:
                 messages[..., end - run.shape[-1] : end].view(item)[...] = run.view(item)
         return messages
 
-    def to_list(self, count: int) -> list[bytes]:
-        messages = self.render((count,))
-        return messages.view(f"V{self.width}").ravel().tolist() if self.width else [b""] * count
+    def to_column(self, count: int) -> pa.Array:
+        return cut(self.render((count,)).ravel(), self.width * np.arange(count + 1))
 
 
 def doubles(field: int, values: Array) -> Template:
@@ -92,12 +99,16 @@ def packed_doubles(field: int, values: Array) -> Template:
 
 
 def integers(field: int, values: Array) -> Template:
-    """Varints as wide as the widest of them needs. Parsers accept the padding."""
+    return Template.constant(varint(field << 3 | _VARINT)) + _varints(values)
+
+
+def _varints(values: Array) -> Template:
+    """As wide as the widest of them needs. Parsers accept the padding."""
     unsigned = values.astype(np.int64).view(np.uint64)
     width = len(varint(int(unsigned.max(initial=0))))
     groups = (unsigned[..., None] >> np.arange(0, 7 * width, 7, dtype=np.uint64)).astype(np.uint8) & 0x7F
     groups[..., :-1] |= 0x80
-    return Template.constant(varint(field << 3 | _VARINT)) + Template((groups,))
+    return Template((groups,))
 
 
 def _bytes_of(values: Array) -> Array:

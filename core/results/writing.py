@@ -39,7 +39,7 @@ def write_summary(
     """Writes what needs all the slices: the verdict, its marker and the cross slices. Returns the files' names."""
     disabled = config.options.disabled_outputs.values
     names = [
-        _write(folder, layout.VERDICT, map(str.encode, verdict_json(verdict, comparisons, facts))),
+        _write(folder, layout.VERDICT, verdict_json(verdict, comparisons, facts)),
         _write(
             folder,
             layout.BLESSED if verdict.blessed else layout.NOT_BLESSED,
@@ -49,7 +49,7 @@ def write_summary(
     if len(comparisons.pairs):
         names += _write_metrics(folder, _CROSS_SLICE_SHARD, comparisons.pairs, {}, comparisons.baseline_keys, disabled)
     if layout.VALIDATIONS not in disabled:
-        names.append(_write_records(folder, layout.VALIDATIONS, [[validation_result(verdict).SerializeToString()]]))
+        names.append(_write_records(folder, layout.VALIDATIONS, [[validation_result(verdict)]]))
     if layout.EVAL_CONFIG not in disabled:
         names.append(_write(folder, layout.EVAL_CONFIG, [eval_run_json(config, facts).encode()]))
     return names
