@@ -11,7 +11,7 @@ from ..slicing.keys import SliceValue, value_text
 from ..slicing.specs import Facet
 from .conditions import Condition
 from .levels import Feature
-from .search import Finding
+from .pruning import Finding
 
 
 def describe(finding: Finding, features: Mapping[str, Feature]) -> dict[str, Any]:
@@ -35,6 +35,7 @@ def describe(finding: Finding, features: Mapping[str, Feature]) -> dict[str, Any
         "size_is_exact": finding.exact,
         "loss": finding.loss,
         "effect": finding.effect,
+        "effect_lower_bound": finding.sure_effect,
         "adjusted_p_value": finding.adjusted_p_value,
         "config": text_format.MessageToString(config, as_utf8=True, use_short_repeated_primitives=True),
     }

@@ -110,7 +110,9 @@ def _can_group_rows(name: str, column: Column) -> bool:
 def _plan_feature(name: str, column: Column) -> Feature:
     if column.kind == "bytes" or _ID_NAME.search(name):  # neighbouring ids have nothing in common
         return Feature(name)
-    distinct = np.count_nonzero(~np.isnan(np.unique(column.values)))
+    distinct = np.unique(column.values[~np.isnan(column.values)])
+    # Whole numbers are often stored as floats, for the sake of NaN.
+    most = _MOST_INTEGER_LEVELS if np.array_equal(distinct, np.floor(distinct)) else _MOST_FLOAT_LEVELS
     # One float repeated may be how a sorted measurement starts, so it does not show that there are few.
-    few = distinct <= _MOST_INTEGER_LEVELS if column.kind == "int" else 1 < distinct <= _MOST_FLOAT_LEVELS
+    few = len(distinct) <= most and (column.kind == "int" or len(distinct) > 1)
     return Feature(name) if few or not len(column.values) else Feature(name, choose_boundaries(column.values))

@@ -1,4 +1,4 @@
-"""Tests every candidate slice, and keeps those that no other explains."""
+"""Tests every candidate slice."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -6,32 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import Array
-from .conditions import Condition, Conditions
+from .conditions import Conditions
 from .moments import Moments, term_columns
+from .pruning import MAX_FINDINGS, Finding, Pruner
 from .significance import MIN_EFFECT, MIN_ROWS, Judge, Kind, p_above_rest, p_interaction
 from .spread import Chance
 from .state import DiscoveryState
 
-MAX_FINDINGS = 25  # of each kind
 _KINDS: tuple[Kind, ...] = ("loss", "regression")
-
-
-@dataclass(frozen=True)
-class Finding:
-    kind: Kind
-    conditions: tuple[Condition, ...]
-    moments: Moments
-    loss: float
-    effect: float
-    severity: float
-    adjusted_p_value: float
-    level: float  # the p-value that it had to reach
-    above_parents: tuple[bool, ...]  # for each condition: worse than the other rows that meet it
-    exact: bool  # False if some of its rows were let go, to bound memory
-
-    @property
-    def features(self) -> tuple[str, ...]:
-        return tuple(condition.feature for condition in self.conditions)
 
 
 def search(state: DiscoveryState, rate: float) -> list[Finding]:
@@ -46,7 +28,7 @@ def search(state: DiscoveryState, rate: float) -> list[Finding]:
     with np.errstate(all="ignore"):  # empty cells have NaN means, which pass no test
         for outcome in range(len(state.spreads)):
             findings += _Search(state, outcome, rate / len(state.spreads)).run()
-    return sorted(findings, key=lambda finding: -finding.severity)
+    return sorted(findings, key=lambda finding: -finding.sure_effect)
 
 
 @dataclass(frozen=True)
@@ -80,12 +62,7 @@ class _Search:
             for names in tables:
                 candidates += self._search_table(names, self._rate / len(tables) / sum(map(bool, orders)))
 
-        kept: list[Finding] = []
-        # Of equally severe slices, the simpler comes first, whatever the rounding.
-        for candidate in sorted(candidates, key=lambda found: (-np.float32(found.severity), len(found.conditions))):
-            if len(kept) < MAX_FINDINGS and not self._explained(candidate, kept):
-                kept.append(candidate)
-        return kept
+        return Pruner(self._state.tables, self._columns).prune(candidates)
 
     def _search_table(self, names: tuple[str, ...], rate: float) -> Iterator[Finding]:
         """The significant slice that best fits the trouble, then the best that shares no cell with it, and so on."""
@@ -122,6 +99,7 @@ class _Search:
                 moments=Moments(sums[self._columns]),
                 loss=float(Moments(sums[self._loss_columns]).mean),
                 effect=float(self._judge.effect(Moments(sums[self._columns]))),
+                sure_effect=float(self._judge.sure_effect(Moments(sums[self._columns]), level)),
                 severity=float(severity[best]),
                 adjusted_p_value=float(p_values[*cells[:, best]] / level * self._rate * len(self._state.spreads)),
                 level=level,
@@ -142,38 +120,6 @@ class _Search:
         # Inside a bad slice every row adds to severity, so the contrast with its other rows marks the extent.
         contrasts = np.where(is_bad, [self._judge.contrast(pairs, parent) for parent in (first, second)], np.inf)
         return np.where(explained, -np.inf, contrasts.min(axis=0)), above
-
-    def _explained(self, candidate: Finding, kept: list[Finding]) -> bool:
-        """Whether more severe findings account for this one."""
-        others = (other.moments.sums for other in kept if other.features != candidate.features)
-        if any(np.allclose(candidate.moments.sums, sums, rtol=1e-9, atol=0) for sums in others):
-            return True  # the same rows under another name
-        # A pair that is no worse than one of its conditions alone, under which a finding lies, is that finding's echo.
-        alike = (own for own, above in zip(candidate.conditions, candidate.above_parents, strict=True) if not above)
-        if any(own.overlaps(theirs) for own in alike for other in kept for theirs in other.conditions):
-            return True
-        return any(self._accounts_for(candidate, features, kept) for features in {other.features for other in kept})
-
-    def _accounts_for(self, candidate: Finding, features: tuple[str, ...], kept: list[Finding]) -> bool:
-        """Whether the candidate no longer stands out once the rows of the findings on these features are set aside."""
-        names = tuple(sorted({*candidate.features, *features}))
-        if len(names) != 2:
-            return False  # overlaps are counted only between two features
-        others = [other for other in kept if other.features == features]  # disjoint, so their sums add up
-        overlap = np.sum([self._sum_where(names, candidate.conditions + other.conditions) for other in others], axis=0)
-        # A pair that lies wholly inside a finding has already been shown to be a hot spot in it.
-        if not overlap[0] or (len(candidate.features) > 1 and overlap[0] == candidate.moments.rows):
-            return False
-        elsewhere = self._judge.overall - Moments(np.sum([other.moments.sums for other in others], axis=0))
-        return bool(p_above_rest(candidate.moments - Moments(overlap), elsewhere) > candidate.level)
-
-    def _sum_where(self, names: tuple[str, ...], conditions: tuple[Condition, ...]) -> Array:
-        table = self._state.tables[names]
-        inside = []
-        for name, axis in zip(names, table.axes, strict=True):
-            runs = [condition.covers(axis.labels) for condition in conditions if condition.feature == name]
-            inside.append(slice(max(run.start for run in runs), min(run.stop for run in runs)))
-        return np.asarray(table.sums[*inside].sum(axis=(0, 1))[self._columns])
 
 
 def _sum_runs(sums: Array, starts: tuple[Array, ...], stops: tuple[Array, ...]) -> Array:

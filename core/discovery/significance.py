@@ -31,6 +31,13 @@ class Judge:
             return slices.mean
         return np.asarray(slices.mean - (self._broadcast(slices) - slices).mean)
 
+    def sure_effect(self, slices: Moments, level: float) -> Array:
+        """A lower confidence bound on the effect, since a small slice owes much of its own to having been chosen."""
+        variance = slices.variance_of_mean
+        if self.kind == "loss":
+            variance = variance + (self._broadcast(slices) - slices).variance_of_mean
+        return np.asarray(self.effect(slices) + special.stdtrit(slices.effective_rows - 1, level) * np.sqrt(variance))
+
     def severity(self, slices: Moments) -> Array:
         """The effect, scaled by size so that it peaks at a slice's true extent: both a part and a superset get less."""
         contrast = self.contrast(slices, self._broadcast(slices))
@@ -77,6 +84,13 @@ def p_above_rest(part: Moments, whole: Moments) -> Array:
     variance = np.maximum(part.variance_of_mean + rest.variance_of_mean, pooled)
     p_values = _t_test(part.mean - rest.mean, variance, np.minimum(part.effective_rows, rest.effective_rows))
     return np.where((rest.rows >= 2) & (rest.weight > 1e-9 * whole.weight), p_values, 1)
+
+
+def p_above_mixture(part: Moments, first: Moments, second: Moments, share: float) -> Array:
+    """One-sided: is the mean of `part` above that of a mixture with this share of `first`, the rest `second`?"""
+    surplus = part.mean - share * first.mean - (1 - share) * second.mean
+    variance = part.variance_of_mean + share**2 * first.variance_of_mean + (1 - share) ** 2 * second.variance_of_mean
+    return _t_test(surplus, variance, part.effective_rows)
 
 
 def p_interaction(both: Moments, first: Moments, second: Moments, overall: Moments) -> Array:

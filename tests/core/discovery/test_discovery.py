@@ -94,10 +94,26 @@ def test_a_hot_spot_inside_a_bad_slice_and_an_unrelated_slice_are_all_reported_w
     loss = rng.normal(5, 1, ROWS) + (features["region"].values == 3) + planted(features)
     loss += 0.2 * (features["payment"].values == 1)
     assert [each["slice"] for each in discover(features, loss)] == [
-        {"region": "v3"},
         {"channel": 7, "region": "v3"},
+        {"region": "v3"},
         {"payment": "v1"},
     ]
+
+
+def test_the_towns_of_a_bad_region_are_not_reported_beside_it(rng, features):
+    features["town"] = text(3 * features["region"].values + rng.integers(0, 3, ROWS))
+    found = discover(features, rng.exponential(size=ROWS) + 3 * planted(features))
+    assert [each["slice"] for each in found] == [{"channel": 7, "region": "v3"}]
+
+
+def test_a_small_bad_slice_is_not_crowded_out_by_many_large_mild_ones(rng, features):
+    mild = {f"flag{i}": rng.integers(0, 2, ROWS) for i in range(30)}
+    loss = rng.normal(5, 0.1, ROWS) + 0.4 * sum(mild.values()) + 1.8 * planted(features)
+    found = discover(features | {name: Column(flags) for name, flags in mild.items()}, loss, chunks=1)
+    assert (len(found), found[0]["slice"]) == (25, {"channel": 7, "region": "v3"})
+    bounds = [each["effect_lower_bound"] for each in found]
+    assert bounds == sorted(bounds, reverse=True)
+    assert all(0 < each["effect_lower_bound"] < each["effect"] for each in found)
 
 
 def test_a_regression_is_found_where_the_loss_is_ordinary(rng, features):
@@ -131,6 +147,12 @@ def test_neighbouring_buckets_are_joined_into_one_range(rng, features, low, high
 def test_neighbouring_integers_are_joined_too(rng, features):
     (found,) = discover(features, rng.exponential(size=ROWS) + np.isin(features["channel"].values, [4, 5, 6]))
     assert found["slice"] == {"channel": "[4, 7)"}
+
+
+def test_whole_numbers_stored_as_floats_keep_their_values(rng, features):
+    area = np.where(rng.random(ROWS) < 0.1, np.nan, rng.integers(0, 77, ROWS))
+    (found,) = discover(features | {"area": Column(area)}, rng.exponential(size=ROWS) + (area == 32))
+    assert found["slice"] == {"area": 32}
 
 
 def test_sorted_data_shows_values_and_ranges_that_the_sample_lacks(rng, features):
@@ -167,7 +189,7 @@ def test_chunks_and_their_order_do_not_matter(rng, features):
     plan, states = summarize(features, loss, chunks=7)
     nested = [DiscoveryState.merge(states[:3:-1]), DiscoveryState.merge([]), DiscoveryState.merge(states[:4])]
     (found,), (whole,) = plan.find(DiscoveryState.merge(nested)), discover(features, loss, chunks=1)
-    for name in "loss", "effect", "adjusted_p_value":
+    for name in "loss", "effect", "effect_lower_bound", "adjusted_p_value":
         assert found.pop(name) == pytest.approx(whole.pop(name), rel=1e-6, abs=0)
     assert found == whole
 
