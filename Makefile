@@ -27,3 +27,11 @@ lint: $(VENV)/.installed
 
 protos: $(VENV)/.installed
 	$(BIN)/python scripts/generate_protos.py
+
+# TFX and Airflow get venvs of their own, of a few gigabytes, so CI leaves this out. It needs micromamba on PATH.
+ORCHESTRATORS := $(CURDIR)/.venv-orchestrators
+.PHONY: test-orchestrators
+test-orchestrators:
+	PYTHON="$(PYTHON)" scripts/orchestrator_venvs.sh "$(ORCHESTRATORS)"
+	LD_LIBRARY_PATH="$(ORCHESTRATORS)/libstdcxx/lib" GRAPHGATE_AIRFLOW="$(ORCHESTRATORS)/airflow/bin/airflow" \
+		"$(ORCHESTRATORS)/tfx/bin/python" -m pytest -q tests/orchestrators
