@@ -13,6 +13,15 @@ def standard_error(replicates: Array) -> Array:
     return error
 
 
+def skew(replicates: Array) -> Array:
+    """The skewness of the estimate itself; 0 where the replicates do not vary."""
+    deviations = replicates.mean(axis=1, keepdims=True) - replicates  # leaving out a high fold lowers the value
+    squares = deviations * deviations
+    spread = squares.sum(axis=1) ** 1.5
+    ratio: Array = np.divide((squares * deviations).sum(axis=1), spread, out=np.zeros(len(spread)), where=spread > 0)
+    return ratio
+
+
 def interval_of(value: Array, replicates: Array) -> Interval:
     from scipy.special import stdtrit
 

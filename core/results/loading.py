@@ -19,6 +19,7 @@ from .metric_table import KEY_FIELDS, SCHEMA, SLICE_FIELDS
 from .slice_names import values_json
 from .tfma_reading import Row, metric_rows, plot_points, shard_names
 from .tfma_verdict import read_tfma_verdict
+from .verdict_file import summary_of
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -66,12 +67,17 @@ class Evaluation:
     blessed: bool
     reason: str
     metrics: "DataFrame" = field(repr=False)  # one row a slice and metric
-    checks: "DataFrame" = field(repr=False)  # one row a threshold and slice
     disparities: "DataFrame" = field(repr=False)
     artifact: Artifact | None = field(repr=False)  # None for a folder that TFMA wrote
+    _verdict: bytes = field(repr=False)  # as JSON
 
     def __fspath__(self) -> str:
         return self.path
+
+    @cached_property
+    def checks(self) -> "DataFrame":
+        """One row a threshold and slice."""
+        return _frame(pa.Table.from_pylist(list(map(_as_in_tables, json.loads(self._verdict)["checks"])), _CHECKS))
 
     @cached_property
     def plots(self) -> "DataFrame":
@@ -108,16 +114,17 @@ def load_evaluation(path: str | os.PathLike[str]) -> Evaluation:
     artifact = None
     if _is_tfma_folder(folder):
         verdict, metrics = read_tfma_verdict(folder), pa.Table.from_pylist(list(metric_rows(folder)), SCHEMA)
+        content = json.dumps(verdict).encode()
     else:
         artifact = Artifact.open(folder, "Evaluation")
         artifact.verify()
-        verdict = json.loads(storage.read_bytes(storage.join(folder, layout.VERDICT)))
+        content = storage.read_bytes(storage.join(folder, layout.VERDICT))
+        verdict = summary_of(content)
         parts = [_read_part(folder, name) for name in sorted(artifact.files) if name.startswith(f"{layout.RESULTS}/")]
         metrics = pa.concat_tables([SCHEMA.empty_table(), *parts])
-    checks = pa.Table.from_pylist([_as_in_tables(check) for check in verdict["checks"]], _CHECKS)
     disparities = pa.Table.from_pylist(verdict.get("disparities", []), _DISPARITIES)
-    frames = _frame(_overall_first(metrics)), _frame(checks), _frame(disparities)
-    return Evaluation(folder, verdict["blessed"], verdict["reason"], *frames, artifact)
+    frames = _frame(_overall_first(metrics)), _frame(disparities)
+    return Evaluation(folder, verdict["blessed"], verdict["reason"], *frames, artifact, content)
 
 
 def _is_tfma_folder(folder: str) -> bool:

@@ -1,8 +1,9 @@
 """Reads the records of an output folder in TFMA's format, whoever wrote it, as plain rows."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import islice
 from typing import Any, TypeVar
 
 import pyarrow.parquet as pq
@@ -11,6 +12,7 @@ from google.protobuf.message import DecodeError, Message
 from .. import storage
 from ..errors import InputError
 from ..metrics.keys import MetricKey
+from ..slicing.slice_key_pb2 import SliceKey
 from . import layout
 from .metric_table import key_columns
 from .records import read_records
@@ -21,6 +23,7 @@ from .validation_result_pb2 import MetricsValidationForSlice
 
 Row = dict[str, Any]
 _M = TypeVar("_M", bound=Message)
+_R = TypeVar("_R", MetricsForSlice, PlotsForSlice, MetricsValidationForSlice)
 
 _COUNTS = {"tp": "true_positives", "fp": "false_positives", "tn": "true_negatives", "fn": "false_negatives"}
 _DEFAULT_NAMES = {
@@ -48,21 +51,29 @@ def _parquet_records(path: str) -> list[bytes]:
         return list(pq.ParquetFile(file).read(["serialized_value"]).column(0).to_pylist())
 
 
-def slice_columns(record: MetricsForSlice | PlotsForSlice | MetricsValidationForSlice) -> Row:
-    keys = {"slice": record.slice_key}
+def with_slice_columns(records: Iterable[_R]) -> Iterator[tuple[_R, Row]]:
+    """Each record, and the columns that name its slice."""
+    remaining = iter(records)
+    while batch := list(islice(remaining, 256)):
+        keys = list(map(_slice_keys, batch))
+        names = zip(*slice_names(key.SerializeToString() for each in keys for key in each.values()), strict=True)
+        for record, each in zip(batch, keys, strict=True):
+            row = {}
+            for column in each:
+                row[column], row[f"{column}_values"] = next(names)
+            yield record, row
+
+
+def _slice_keys(record: _R) -> dict[str, SliceKey]:
     if record.HasField("cross_slice_key"):
         cross = record.cross_slice_key
-        keys = {"slice": cross.comparison_slice_key, "baseline_slice": cross.baseline_slice_key}
-    row = {}
-    for name, key in keys.items():
-        [row[name]], [row[f"{name}_values"]] = slice_names([key.SerializeToString()])
-    return row
+        return {"slice": cross.comparison_slice_key, "baseline_slice": cross.baseline_slice_key}
+    return {"slice": record.slice_key}
 
 
 def metric_rows(folder: str) -> Iterator[Row]:
     """The rows that results.parquet would hold, but for the row counts, which TFMA does not record."""
-    for record in read_messages(folder, layout.METRICS, MetricsForSlice):
-        where = slice_columns(record)
+    for record, where in with_slice_columns(read_messages(folder, layout.METRICS, MetricsForSlice)):
         if ERROR_ENTRY in record.metrics and not record.metric_keys_and_values:
             yield {**where, "hidden": True}
         for key, value, interval in _metric_entries(record):
@@ -104,23 +115,21 @@ def _numbers(value: MetricValue) -> dict[int | None, float]:
 
 def plot_points(folder: str) -> Iterator[tuple[Row, list[Row]]]:
     """For each slice and each plot or matrix-valued metric, the columns that name it, and its points."""
-    for plots in read_messages(folder, layout.PLOTS, PlotsForSlice):
+    for plots, where in with_slice_columns(read_messages(folder, layout.PLOTS, PlotsForSlice)):
         entries = [(key_of(entry.key), entry.value) for entry in plots.plot_keys_and_values]
         entries += [(MetricKey(name, example_weighted=None), data) for name, data in plots.plots.items()]
         for key, data in (*entries, (MetricKey("", example_weighted=None), plots.plot_data)):
-            yield from _named_points(plots, key, data)
-    for metrics in read_messages(folder, layout.METRICS, MetricsForSlice):
+            yield from _named_points(where, key, data)
+    for metrics, where in with_slice_columns(read_messages(folder, layout.METRICS, MetricsForSlice)):
         for key, value, _ in _metric_entries(metrics):
-            yield from _named_points(metrics, key, value)
+            yield from _named_points(where, key, value)
 
 
-def _named_points(
-    record: MetricsForSlice | PlotsForSlice, key: MetricKey, data: PlotData | MetricValue
-) -> Iterator[tuple[Row, list[Row]]]:
+def _named_points(where: Row, key: MetricKey, data: PlotData | MetricValue) -> Iterator[tuple[Row, list[Row]]]:
     for field, content in data.ListFields():
         if points := list(_points(field.name, content)):
             named = replace(key, name=key.name or _DEFAULT_NAMES.get(field.name, field.name))
-            yield {**slice_columns(record), **key_columns(named)}, points
+            yield {**where, **key_columns(named)}, points
 
 
 def _points(kind: str, content: Any) -> Iterator[Row]:

@@ -11,7 +11,7 @@ from ..slicing.specs import SliceSpec
 from . import layout
 from .metric_table import key_columns
 from .tfma_keys import key_of
-from .tfma_reading import Row, read_messages, slice_columns
+from .tfma_reading import Row, read_messages, with_slice_columns
 from .validation_result_pb2 import ValidationFailure, ValidationResult
 
 
@@ -21,8 +21,8 @@ def read_tfma_verdict(folder: str) -> Row:
     if result is None:
         return {"blessed": False, "reason": "the folder holds no validation result", "checks": []}
     checks = [
-        {**slice_columns(entry), **_failure(failure)}
-        for entry in result.metric_validations_per_slice
+        {**where, **_failure(failure)}
+        for entry, where in with_slice_columns(result.metric_validations_per_slice)
         for failure in entry.failures
     ]
     checks += ({"slice": spec, "outcome": "failed", "cause": "missing_slice"} for spec in _missing(result))

@@ -23,6 +23,7 @@ from .metric_table import key_columns
 from .slice_names import name_columns
 
 _LINES_AT_ONCE = 20_000
+_START_OF_CHECKS = b',\n  "checks": ['  # no JSON string can hold a line break
 
 
 def verdict_json(verdict: Verdict, comparisons: Comparisons, facts: RunFacts) -> Iterator[bytes]:
@@ -32,9 +33,10 @@ def verdict_json(verdict: Verdict, comparisons: Comparisons, facts: RunFacts) ->
         "has_thresholds": verdict.has_thresholds,
         "outcomes": {outcome: verdict.checks.count(outcome) for outcome in OUTCOMES},
         **asdict(facts),
+        "thresholds": list(map(_threshold, verdict.checks.by_rule)),
         "disparities": _disparities(comparisons),
     }
-    yield json.dumps(summary, indent=2, allow_nan=False).removesuffix("\n}").encode() + b',\n  "checks": ['
+    yield json.dumps(summary, indent=2, allow_nan=False).removesuffix("\n}").encode() + _START_OF_CHECKS
 
     groups = verdict.checks.by_rule
     key_lists = [keys or [] for group in groups for keys in (group.slice_keys, group.baseline_slice_keys)]
@@ -48,6 +50,26 @@ def verdict_json(verdict: Verdict, comparisons: Comparisons, facts: RunFacts) ->
             yield content_of(lines)[0][int(is_first) :].tobytes()
             is_first = False
     yield b"\n  ]\n}\n"
+
+
+def summary_of(content: bytes) -> dict[str, Any]:
+    """All of a verdict.json but its `checks`, which may be millions."""
+    summary: dict[str, Any] = json.loads(content[: content.index(_START_OF_CHECKS)] + b"}")
+    return summary
+
+
+def _threshold(group: RuleChecks) -> dict[str, Any]:
+    outcomes = {}
+    for outcome in OUTCOMES:
+        if len(positions := group.worst_first(outcome)):
+            values = group.values[positions]
+            outcomes[outcome] = {
+                "count": len(positions),
+                "first_slice": group.check(positions[0]).slice,
+                "lowest": _finite(np.fmin.reduce(values)),
+                "highest": _finite(np.fmax.reduce(values)),
+            }
+    return {**_rule_members(group.rule), "scope": group.scope, "outcomes": outcomes}
 
 
 def _disparities(comparisons: Comparisons) -> list[dict[str, Any]]:
@@ -81,7 +103,7 @@ def _lines(group: RuleChecks, names: tuple[pa.Array, pa.Array], ids: Array, base
         np.fromiter(sentences, int),
         lambda position: f', "reason": {json.dumps(sentences[position])}'.encode(),
     )
-    shared = _rule_members(group.rule)
+    shared = b", " + json.dumps(_rule_members(group.rule))[1:-1].encode()
     for start in range(0, len(ids), _LINES_AT_ONCE):
         rows = slice(start, start + _LINES_AT_ONCE)
         members = {
@@ -99,7 +121,7 @@ def _lines(group: RuleChecks, names: tuple[pa.Array, pa.Array], ids: Array, base
         yield joined(take(starts, group.causes[rows] - min(Cause)), *named, shared, reasons[rows], b"}")
 
 
-def _rule_members(rule: Rule) -> bytes:
+def _rule_members(rule: Rule) -> dict[str, Any]:
     # Parts of the key that say nothing are left out, as there may be a million lines.
     fields: dict[str, Any] = {name: cell for name, cell in key_columns(rule.key).items() if cell not in (None, "")}
     fields |= {"quantity": rule.quantity, "lower_bound": _finite(rule.lower), "upper_bound": _finite(rule.upper)}
@@ -107,7 +129,7 @@ def _rule_members(rule: Rule) -> bytes:
         fields["measure"] = rule.measure
     if rule.confidence:
         fields |= {"confidence": rule.confidence, "require_proof": rule.require_proof}
-    return b", " + json.dumps({**fields, "place": rule.place})[1:-1].encode()
+    return {**fields, "place": rule.place}
 
 
 def _finite(value: float) -> float | None:

@@ -1,8 +1,10 @@
 """An evaluation's files, written and loaded again."""
 
+import cProfile
 import json
 import math
 import os
+import pstats
 import subprocess
 import sys
 from html.parser import HTMLParser
@@ -24,6 +26,7 @@ from graphgate.core.results.loading import load_evaluation
 from graphgate.core.results.records import frame_records, read_records
 from graphgate.core.results.results_pb2 import MetricsForSlice
 from graphgate.core.results.validation_result_pb2 import ValidationResult
+from graphgate.core.results.verdict_file import summary_of
 from graphgate.core.results.writing import write_summary
 from graphgate.core.slicing.keys import encode_key
 
@@ -78,6 +81,13 @@ def test_the_files_and_the_verdict(tmp_path):
         "place": "metrics_specs[0].metrics[0].threshold",
         "reason": "auc is 0.6 for region=south, but must be at least 0.7.",
     }
+    [threshold] = verdict["thresholds"]
+    assert threshold["outcomes"] == {
+        "failed": {"count": 1, "first_slice": "region=south", "lowest": 0.6, "highest": 0.6},
+        "passed": {"count": 2, "first_slice": "Overall", "lowest": 0.8, "highest": 0.9},
+    }
+    del verdict["checks"]
+    assert summary_of((tmp_path / "verdict.json").read_bytes()) == verdict
     assert list(pd.read_parquet(tmp_path / "results.parquet").value) == [0.8, 0.9, 0.6]
 
 
@@ -250,6 +260,29 @@ def test_records_cut_or_changed_at_any_byte_are_refused(tmp_path):
             path.write_bytes(damaged)
             with pytest.raises(InputError, match="cut short or damaged"):
                 list(read_records(str(path)))
+
+
+def test_many_slices_are_all_listed_with_no_python_for_each(tmp_path):
+    threshold = "threshold { value_threshold { lower_bound { value: 0.7 } } }"
+    each_region = f'per_slice_thresholds {{ slicing_specs {{ feature_keys: "region" }} {threshold} }}'
+    config = on_auc(threshold + each_region) + 'cross_slicing_specs { slicing_specs { feature_keys: "region" } }'
+    calls = []
+    for count in (5000, 25_000):
+        keys = [b"", *(encode_key([("region", i if i % 2 else b"r%d" % i)]) for i in range(count - 1))]
+        table = table_of({AUC: np.resize([0.9, 0.1, np.nan, 0.2], count)}, keys)
+        profile = cProfile.Profile()
+        profile.runcall(write_evaluation, tmp_path, config, table, {MetricKey("v"): Vector(np.ones((count, 2)))})
+        calls.append(pstats.Stats(profile).total_calls)
+    assert calls[1] - calls[0] < 10_000
+
+    checks = load_evaluation(tmp_path).checks
+    assert len(checks) == 2 * count - 1 and checks.reason.count() == 2000
+    assert list(checks.slice[count - 2 : count + 1]) == ["region=24997", "region=r24998", "region=r0"]
+    failed = validations(tmp_path).metric_validations_per_slice
+    assert [entry.slice_key.SerializeToString() for entry in failed] == [key for i, key in enumerate(keys) if i % 4]
+    assert {len(entry.failures) for entry in failed} == {1}
+    assert failed[1].failures[0].message == "auc is undefined for region=1, but must be at least 0.7."
+    assert failed[-2].failures[0].message == "undefined"
 
 
 def test_writing_imports_nothing_heavy(tmp_path):
