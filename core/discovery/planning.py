@@ -21,6 +21,7 @@ __all__ = ["DiscoveryPlan", "DiscoveryState", "plan_discovery"]
 
 MAX_FEATURES = 60  # time and memory grow with the number of pairs
 DEFAULT_RATE = 0.05
+MIN_ROWS = 30
 _MOST_INTEGER_LEVELS = 100  # numbers with more distinct values are bucketed
 _MOST_FLOAT_LEVELS = 24
 _LONGEST_LIST = 16  # on average; a longer one is a document or a tensor
@@ -32,6 +33,7 @@ _ID_NAME = re.compile(r"(^|[\W_])(id|ID|Id)$|[a-z](Id|ID)$")
 class DiscoveryPlan:
     searched: tuple[Feature, ...]
     false_discovery_rate: float
+    min_rows: int
 
     @property
     def features(self) -> tuple[str, ...]:
@@ -61,11 +63,11 @@ class DiscoveryPlan:
     def find(self, state: DiscoveryState) -> list[dict[str, Any]]:
         """The slices that stand out, worst first, as they are written to discovered_slices.json."""
         features = {feature.name: feature for feature in self.searched}
-        return [describe(finding, features) for finding in search(state, self.false_discovery_rate)]
+        return [describe(finding, features) for finding in search(state, self.false_discovery_rate, self.min_rows)]
 
 
 def plan_discovery(
-    options: DiscoveryOptions, sample_features: Mapping[str, Column], excluded: Collection[str]
+    options: DiscoveryOptions, sample_features: Mapping[str, Column], excluded: Collection[str], min_slice_size: int = 0
 ) -> DiscoveryPlan:
     """`excluded` are the labels, weights and predictions. Like ids, they are searched only if the options name them."""
     rate = options.false_discovery_rate or DEFAULT_RATE
@@ -90,7 +92,8 @@ def plan_discovery(
             f"slice discovery searches at most {MAX_FEATURES} features, and there are {len(names)}; "
             "choose among them in discovery.features"
         )
-    return DiscoveryPlan(tuple(_plan_feature(name, sample_features[name]) for name in sorted(names)), rate)
+    searched = tuple(_plan_feature(name, sample_features[name]) for name in sorted(names))
+    return DiscoveryPlan(searched, rate, max(min_slice_size, MIN_ROWS))
 
 
 def _can_group_rows(name: str, column: Column) -> bool:

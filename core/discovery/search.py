@@ -9,14 +9,14 @@ from ..arrays import Array
 from .conditions import Conditions
 from .moments import Moments, term_columns
 from .pruning import MAX_FINDINGS, Finding, Pruner
-from .significance import MIN_EFFECT, MIN_ROWS, Judge, Kind, p_above_rest, p_interaction
+from .significance import MIN_EFFECT, Judge, Kind, p_above_rest, p_interaction
 from .spread import Chance
 from .state import DiscoveryState
 
 _KINDS: tuple[Kind, ...] = ("loss", "regression")
 
 
-def search(state: DiscoveryState, rate: float) -> list[Finding]:
+def search(state: DiscoveryState, rate: float, min_rows: int) -> list[Finding]:
     """With a chance of at most `rate` that any finding is false, which also bounds the false discovery rate.
 
     The usual step-up procedure would not do: one real slice makes thousands of overlapping candidates significant,
@@ -27,7 +27,7 @@ def search(state: DiscoveryState, rate: float) -> list[Finding]:
     findings = []
     with np.errstate(all="ignore"):  # empty cells have NaN means, which pass no test
         for outcome in range(len(state.spreads)):
-            findings += _Search(state, outcome, rate / len(state.spreads)).run()
+            findings += _Search(state, outcome, rate / len(state.spreads), min_rows).run()
     return sorted(findings, key=lambda finding: -finding.sure_effect)
 
 
@@ -43,7 +43,7 @@ class _Singles:
 
 
 class _Search:
-    def __init__(self, state: DiscoveryState, outcome: int, rate: float) -> None:
+    def __init__(self, state: DiscoveryState, outcome: int, rate: float, min_rows: int) -> None:
         self._state = state
         self._rate = rate
         self._columns = term_columns(outcome, state.weighted)
@@ -51,7 +51,7 @@ class _Search:
         totals = state.tables[()].sums
         least_effect = MIN_EFFECT * abs(float(Moments(totals[self._loss_columns]).mean))
         overall = Moments(totals[self._columns])
-        self._judge = Judge(_KINDS[outcome], overall, Chance(state.spreads[outcome]), least_effect)
+        self._judge = Judge(_KINDS[outcome], overall, Chance(state.spreads[outcome]), least_effect, min_rows)
         self._singles: dict[str, _Singles] = {}
 
     def run(self) -> list[Finding]:
@@ -72,7 +72,7 @@ class _Search:
         conditions = [Conditions.of(name, self._state.tables[name,]) for name in names]
         chosen, starts, stops = zip(*map(Conditions.within, conditions, (a.labels for a in table.axes)), strict=True)
         moments = Moments(_sum_runs(np.moveaxis(table.sums, -1, 0)[self._columns], starts, stops))
-        level = rate / max(int((moments.rows >= MIN_ROWS).sum()), 1)
+        level = rate / max(int((moments.rows >= self._judge.min_rows).sum()), 1)
         p_values = self._judge.p_values(moments, level)
         if len(names) == 1:
             self._singles[names[0]] = _Singles(moments, p_values <= level)

@@ -12,7 +12,6 @@ from .spread import Chance
 
 Kind = Literal["loss", "regression"]
 
-MIN_ROWS = 30
 MIN_EFFECT = 0.01  # as a share of the overall loss; with enough rows, any trifle is significant
 
 
@@ -24,6 +23,7 @@ class Judge:
     overall: Moments
     chance: Chance
     least_effect: float
+    min_rows: int
 
     def effect(self, slices: Moments) -> Array:
         """The loss minus that of the other rows; or, for a regression, minus the baseline's on the same rows."""
@@ -62,7 +62,7 @@ class Judge:
         # A regression has to exceed both zero and the overall change: one that is everywhere is about no slice.
         reference = np.maximum(self.overall.mean, 0) if self.kind == "regression" else self.overall.mean
         bound = self.chance.log_bound(slices.rows, slices.weight * (slices.mean - reference))
-        hopeful = (bound <= np.log(level)) & (slices.rows >= MIN_ROWS)
+        hopeful = (bound <= np.log(level)) & (slices.rows >= self.min_rows)
         chosen = Moments(slices.sums[:, hopeful])
         studentized = p_above_rest(chosen, self._broadcast(chosen))
         if self.kind == "regression":

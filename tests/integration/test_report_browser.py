@@ -67,7 +67,9 @@ def visit(browser):
 def twenty_regions(folder):
     """Region i has an AUC of 0.68 + i / 100, so that the first two fail."""
     values = [0.8, *(np.arange(68, 88) / 100)]
-    return report(folder, auc_table(values, region_keys([f"r{i:02}" for i in range(20)]), rows=np.arange(1021, 1000, -1)))
+    return report(
+        folder, auc_table(values, region_keys([f"r{i:02}" for i in range(20)]), rows=np.arange(1021, 1000, -1))
+    )
 
 
 def expect_charted(page, container, column, values):
@@ -203,7 +205,9 @@ def test_it_works_in_a_notebooks_sandboxed_frame(visit, tmp_path):
 
 
 def test_a_phone_does_not_scroll_sideways(visit, tmp_path):
-    page = visit(report(tmp_path, auc_table([0.8, 0.5], region_keys(["x" * 400])), discovered=[discovery("y" * 200)]), 360)
+    page = visit(
+        report(tmp_path, auc_table([0.8, 0.5], region_keys(["x" * 400])), discovered=[discovery("y" * 200)]), 360
+    )
     expect(page.locator(".bk-Figure")).to_have_count(5)
     assert page.evaluate("document.documentElement.scrollWidth") == 360
 

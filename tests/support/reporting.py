@@ -1,7 +1,8 @@
 """Evaluations with made-up values, and their reports."""
 
 import json
-from dataclasses import replace
+import re
+from dataclasses import asdict, replace
 
 import numpy as np
 from gating import AUC, REGIONS, run_gate, scalar, table_of
@@ -12,6 +13,7 @@ from graphgate.core.metrics.values import CalibrationHistogram, ClassConfusion, 
 from graphgate.core.results.facts import ModelFacts, RunFacts
 from graphgate.core.results.report import pick_curves, write_report
 from graphgate.core.slicing.keys import OVERALL, encode_key
+from graphgate.core.validation.measurements import Latency, Measurements
 
 HOSTILE = [
     "</script><script>window.injected = 1</script>",
@@ -24,6 +26,16 @@ HOSTILE = [
 EDGES = np.array([-np.inf, *np.arange(11) / 10, np.inf])
 MODELS = {"candidate": ModelFacts("models/2", "abc"), "baseline": ModelFacts("models/1", "def", is_baseline=True)}
 FACTS = RunFacts("data.csv", 3000, models=MODELS)
+
+
+def data_of(page):
+    return json.loads(re.search(r'id="report-data">(.*?)</script>', page)[1])
+
+
+def words_of(page):
+    """What a reader sees with scripts turned off."""
+    body = page[page.index("<main>") : page.index("</main>")]
+    return " ".join(re.sub(r"<[^>]*>", " ", body).split())
 
 
 def region_keys(names):
@@ -80,7 +92,8 @@ def report(folder, table, config=None, plot=None, facts=FACTS, **options):
 
 def validation(folder, message, blessed=False, model="abc"):
     finding = {"code": "stateful", "severity": "error", "place": "node/a", "message": message, "remedy": "Freeze it."}
-    verdict = {"blessed": blessed, "reason": "One error.", "findings": [finding], "measurements": {"load": {"s": 0.25}}}
+    measured = Measurements(2**20, 0.25, None, {"predict": Latency(1.5, 3, 100, made_up_inputs=True)})
+    verdict = {"blessed": blessed, "reason": "One error.", "findings": [finding], "measurements": asdict(measured)}
     draft = Draft.begin(folder, "Validation")
     with open(f"{draft.folder}/verdict.json", "w") as file:
         json.dump(verdict, file)
@@ -88,5 +101,5 @@ def validation(folder, message, blessed=False, model="abc"):
 
 
 def discovery(value):
-    figures = {"size": 1200, "loss": 0.9, "effect": 0.5, "adjusted_p_value": 1e-9}
+    figures = {"size": 1200, "loss": 0.9, "effect": 0.5, "effect_lower_bound": 0.4, "adjusted_p_value": 1e-9}
     return {"slice": {"region": value}, "kind": "loss", "config": f"# {value}", **figures}

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from ... import storage
 from ...artifacts import Artifact
@@ -57,14 +57,24 @@ def _validation_content(verdict: Json) -> Json:
     fields = "code", "severity", "place", "message", "remedy"
     return {
         "blessed": verdict["blessed"],
-        "reason": shown(verdict["reason"], 2000),
+        "reason": shown(_as_sentence(verdict["reason"]), 2000),
         "total": len(findings),
         "findings": [{name: shown(own[name] or "", 1000) for name in fields} for own in findings[:MOST_LISTED]],
-        "measurements": [[shown(name), shown(text)] for name, text in _flatten(verdict["measurements"])[:MOST_LISTED]],
+        "measurements": list(_measurements(verdict["measurements"])),
     }
 
 
-def _flatten(value: object, name: str = "") -> list[tuple[str, str]]:
-    if isinstance(value, dict):
-        return [pair for key, own in value.items() for pair in _flatten(own, f"{name} / {key}" if name else key)]
-    return [(name, f"{value:.4g}" if isinstance(value, float) else str(value))]
+def _as_sentence(text: str) -> str:
+    return f"{text[:1].upper()}{text[1:].rstrip('.')}."
+
+
+def _measurements(measured: Json) -> Iterator[tuple[str, str]]:
+    """Of these, a refused model has only those that it got as far as."""
+    yield "Size", f"{measured['size_bytes'] / 2**20:,.2f} MiB"
+    if seconds := measured["load_seconds"]:
+        yield "Load time", f"{seconds:.2f} s"
+    if memory := measured["peak_memory_bytes"]:
+        yield "Peak memory", f"{memory / 2**20:,.0f} MiB, TensorFlow included"
+    for signature, latency in list(measured["latency"].items())[:MOST_LISTED]:
+        text = f"{latency['p50_ms']:.2f} ms median, {latency['p99_ms']:.2f} ms at the 99th percentile"
+        yield f"Latency of {shown(signature)}", f"{text}, for one {'made-up ' * latency['made_up_inputs']}row"

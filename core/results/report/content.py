@@ -1,7 +1,7 @@
 """Everything that a report says of one evaluation, as plain JSON from which the page and the summary are made."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -14,7 +14,7 @@ from ...slicing.keys import OVERALL, slice_text
 from ..facts import RunFacts
 from ..slice_table import SliceTable
 from .curves import SliceCurves
-from .encoding import Json, number, shown
+from .encoding import Json, decimals_for, number, shown
 from .slices import metric_of, rank_metrics, slice_data
 
 FORMAT = 1
@@ -44,7 +44,7 @@ def evaluation_content(
         "verdict": _verdict(verdict),
         "headline": _headline(table, metrics, candidates[0], baseline),
         "discovered": None if discovered is None else [_discovery(found) for found in discovered[:MOST_LISTED]],
-        "comparisons": _comparisons(comparisons, baseline),
+        "comparisons": _comparisons(comparisons, baseline, metrics),
         "facts": _facts(facts),
         "slices": {
             **slices,
@@ -90,13 +90,15 @@ def _verdict(verdict: Verdict) -> Json:
     }
 
 
-def _headline(table: SliceTable, metrics: list[MetricKey], candidate: str, baseline: str | None) -> list[Json]:
+def _headline(table: SliceTable, metrics: Mapping[MetricKey, int], candidate: str, baseline: str | None) -> list[Json]:
     """The first few metrics on all the data."""
     if OVERALL not in table.keys or table.hidden[overall := table.keys.index(OVERALL)]:
         return []
 
     def cell(metric: MetricKey, model: str | None, is_diff: bool = False) -> Json | None:
-        return None if model is None else _cell(table, replace(metric, model_name=model, is_diff=is_diff), overall)
+        if model is None:
+            return None
+        return _cell(table, replace(metric, model_name=model, is_diff=is_diff), overall, metrics[metric])
 
     return [
         {"name": shown(str(key)), **own, "baseline": cell(key, baseline), "change": cell(key, candidate, True)}
@@ -105,31 +107,32 @@ def _headline(table: SliceTable, metrics: list[MetricKey], candidate: str, basel
     ][:_HEADLINE_METRICS]
 
 
-def _cell(table: SliceTable, key: MetricKey, position: int, signed: bool = False) -> Json | None:
+def _cell(table: SliceTable, key: MetricKey, position: int, decimals: int | None, signed: bool = False) -> Json | None:
     scalar = table.scalars.get(key)
     if scalar is None:
         return None
     signed, interval = signed or key.is_diff, ""
     if scalar.interval is not None and not math.isnan(lower := float(scalar.interval.lower[position])):
-        interval = f"{number(lower, signed)} to {number(float(scalar.interval.upper[position]), signed)}"
-    return {"value": number(float(scalar.value[position]), signed), "interval": interval}
+        interval = " to ".join(number(end, decimals, signed) for end in (lower, float(scalar.interval.upper[position])))
+    return {"value": number(float(scalar.value[position]), decimals, signed), "interval": interval}
 
 
 def _discovery(found: Json) -> Json:
-    p_value = found["adjusted_p_value"]
+    p_value, decimals = found["adjusted_p_value"], decimals_for(np.array([found["loss"]]))
     return {
         "slice": shown(", ".join(f"{feature}={value}" for feature, value in found["slice"].items())),
         "kind": found["kind"],
         "size": f"{'' if found.get('size_is_exact', True) else 'at least '}{found['size']:,}",
-        "loss": number(found["loss"]),
-        "reference": number(found["loss"] - found["effect"]),
-        "effect": number(found["effect"], signed=True),
+        "loss": number(found["loss"], decimals),
+        "reference": number(found["loss"] - found["effect"], decimals),
+        "effect": number(found["effect"], decimals, signed=True),
+        "sureEffect": number(found["effect_lower_bound"], decimals, signed=True),
         "p": "< 0.0001" if p_value < 1e-4 else f"{p_value:.4f}",
         "config": found["config"] if len(found["config"]) < 2000 else "# Too long to show; see discovered_slices.json.",
     }
 
 
-def _comparisons(comparisons: Comparisons, baseline: str | None) -> Json:
+def _comparisons(comparisons: Comparisons, baseline: str | None, decimals: Mapping[MetricKey, int]) -> Json:
     pairs = comparisons.pairs
     keys = [key for key in pairs.scalars if not key.is_diff and key.model_name != baseline]
     keys = [key for key in keys if key.name != "example_count"][:_HEADLINE_METRICS]
@@ -156,7 +159,7 @@ def _comparisons(comparisons: Comparisons, baseline: str | None) -> Json:
             {
                 "baseline": shown(slice_text(comparisons.baseline_keys[position])),
                 "slice": shown(slice_text(pairs.keys[position])),
-                "cells": [_cell(pairs, key, position, signed=True) for key in keys],
+                "cells": [_cell(pairs, key, position, decimals.get(metric_of(key)), signed=True) for key in keys],
             }
             for position in visible[:MOST_LISTED].tolist()
         ],

@@ -12,6 +12,7 @@ from ...arrays import Array
 Json = dict[str, Any]
 
 BYTES_PER_NUMBER = 8 * 4 / 3
+_MOST_DECIMALS = 8
 
 
 def pack(values: Array) -> str:
@@ -35,11 +36,24 @@ def shown(text: str, limit: int = 300) -> str:
     return text if text.isprintable() else "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
 
 
-def number(value: float, signed: bool = False) -> str:
-    """Four significant digits, but whole numbers in full. `format` in page.js is its twin."""
+def decimals_for(values: Array) -> int:
+    """The decimal places that give a typical one of these values four significant digits; none for whole numbers."""
+    sizes = np.abs(values[np.isfinite(values) & (values != 0)])
+    if np.array_equal(sizes, np.floor(sizes)) and (sizes > 1).any():
+        return 0
+    typical = float(np.median(sizes)) if len(sizes) else 1
+    return 4 if 0.01 <= typical <= 1 else max(3 - math.floor(math.log10(typical)), 0)
+
+
+def number(value: float, decimals: int | None = None, signed: bool = False) -> str:
+    """A metric's values and changes share their decimal places, so they line up. `format` in page.js is its twin."""
     if math.isnan(value):
         return "undefined"
+    if decimals is None:
+        decimals = decimals_for(np.array([value]))
     sign = "+" if signed and value else ""
-    if abs(value) < 1e15 and (abs(value) >= 1000 or value == round(value)):
-        return f"{value + 0:{sign},.0f}"
-    return f"{value:{sign}#.4g}"
+    if abs(value) >= 1e15 or (value and decimals > _MOST_DECIMALS):
+        return f"{value:{sign}.3e}"
+    if not signed and 0 < abs(value) < 10.0**-decimals:
+        return f"{value:.2g}"
+    return f"{value + 0:{sign},.{min(decimals, _MOST_DECIMALS)}f}"

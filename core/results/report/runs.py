@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...arrays import Array
-from .encoding import BYTES_PER_NUMBER, Json, pack, shown, unpack
+from .encoding import BYTES_PER_NUMBER, Json, decimals_for, pack, shown, unpack
 
 MOST_RUNS = 200
 _RUN_BYTES = 700_000
@@ -36,7 +36,7 @@ def run_data(paths: Sequence[str], contents: Sequence[Json]) -> Json:
         "names": kept_names,
         "isPartial": len(kept_names) < len(names) or len(kept_metrics) < len(metrics),
         "metrics": [
-            {"name": name, **dict(zip(_FIELDS, map(pack, own), strict=True))}
+            {"name": name, "decimals": decimals_for(own[0]), **dict(zip(_FIELDS, map(pack, own), strict=True))}
             for name, own in zip(kept_metrics, values, strict=True)
         ],
     }

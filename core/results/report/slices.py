@@ -1,7 +1,7 @@
 """The data behind the page's table and charts, within a budget of bytes."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -14,7 +14,7 @@ from ...slicing.keys import Slice, SliceValue, decode_key
 from ..slice_names import slice_names
 from ..slice_table import SliceTable
 from .curves import CURVE_BYTES, SliceCurves
-from .encoding import BYTES_PER_NUMBER, Json, pack, shown, to_json
+from .encoding import BYTES_PER_NUMBER, Json, decimals_for, pack, shown, to_json
 from .selection import rank_slices
 
 TABLE_BYTES = 3_500_000
@@ -28,17 +28,28 @@ def metric_of(key: MetricKey) -> MetricKey:
     return replace(key, model_name="", is_diff=False)
 
 
-def rank_metrics(table: SliceTable, verdict: Verdict) -> list[MetricKey]:
-    """Those that failed, those with a threshold, and then the others in the config's order, with counts last."""
+def _decimals(table: SliceTable) -> dict[MetricKey, int]:
+    """The decimal places of each metric, judging by the values of all the models."""
+    values: dict[MetricKey, list[Array]] = {}
+    for key, scalar in table.scalars.items():
+        values.setdefault(metric_of(key), [np.zeros(0)]).extend([] if key.is_diff else [scalar.value[~table.hidden]])
+    return {key: decimals_for(np.concatenate(own)) for key, own in values.items()}
+
+
+def rank_metrics(table: SliceTable, verdict: Verdict) -> dict[MetricKey, int]:
+    """Each with its decimal places: those that failed, those with a threshold, then the others, with counts last."""
     gated = {metric_of(group.rule.key) for group in verdict.checks.by_rule}
     failed = {metric_of(group.rule.key) for group in verdict.checks.by_rule if len(group.having("failed"))}
-    metrics = dict.fromkeys(map(metric_of, table.scalars))
+    metrics = _decimals(table)
     if len(metrics) > 1 and MetricKey("example_count") not in gated:
         metrics.pop(MetricKey("example_count"), None)  # the table has a column of row counts anyway
-    return sorted(metrics, key=lambda key: (key not in failed, key not in gated, key.name.endswith("example_count")))
+    ranked = sorted(metrics, key=lambda key: (key not in failed, key not in gated, key.name.endswith("example_count")))
+    return {key: metrics[key] for key in ranked}
 
 
-def slice_data(table: SliceTable, curves: Sequence[SliceCurves], verdict: Verdict, metrics: list[MetricKey]) -> Json:
+def slice_data(
+    table: SliceTable, curves: Sequence[SliceCurves], verdict: Verdict, metrics: Mapping[MetricKey, int]
+) -> Json:
     """Slices are listed most notable first, so that any user of the data can keep a prefix."""
     position_of = {key: position for position, key in enumerate(table.keys)}
     rules = [(group, _positions(group, position_of)) for group in verdict.checks.by_rule if group.slice_keys]
@@ -48,7 +59,10 @@ def slice_data(table: SliceTable, curves: Sequence[SliceCurves], verdict: Verdic
     for positions in failing:
         failed[positions] = True
 
-    series = _series(table, set(metrics[:MOST_METRICS]), rules)
+    columns: dict[MetricKey, Json] = {
+        key: {"name": shown(str(key)), "decimals": metrics[key], "series": []} for key in list(metrics)[:MOST_METRICS]
+    }
+    series = _series(table, set(columns), rules)
     kept, names = _fit(table, rank_slices(table, failing), sum(map(len, series.values())))
     keys = [table.keys[position] for position in kept.tolist()]
     parts = [decode_key(key) for key in keys]
@@ -56,7 +70,6 @@ def slice_data(table: SliceTable, curves: Sequence[SliceCurves], verdict: Verdic
     groups = {own: index for index, own in enumerate(sorted(set(features), key=lambda own: (len(own), own)))}
     natural = sorted(range(len(keys)), key=lambda i: (groups[features[i]], _natural_order(parts[i])))
 
-    columns: dict[MetricKey, Json] = {key: {"name": shown(str(key)), "series": []} for key in metrics[:MOST_METRICS]}
     for key, arrays in series.items():
         packed = {name: pack(array[kept]) for name, array in arrays.items()}
         columns[metric_of(key)]["series"].append({"model": key.model_name, "isDiff": key.is_diff, **packed})

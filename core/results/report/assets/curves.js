@@ -85,11 +85,13 @@ function addBars(plot, edges, heights, color, fold) {
 }
 
 function matrixTable(columnNames, rowNames, matrix, extraCells = () => []) {
+  const total = sum(matrix.flat());
+  const decimals = matrix.flat().every(Number.isInteger) ? 0 : Math.max(3 - Math.floor(Math.log10(total)), 0);
   const rows = matrix.map((row, i) => {
     const cells = row.map((weight) => {
       const share = weight / sum(row);
       const style = `background: rgb(37 99 201 / ${0.04 + 0.9 * (share || 0)}); color: ${share > 0.6 ? "#fff" : "inherit"}`;
-      return element("td", { style }, format(weight), weight > 0 && element("small", {}, percent(share)));
+      return element("td", { style }, format(weight, decimals), weight > 0 && element("small", {}, percent(share)));
     });
     return element("tr", {}, element("th", { scope: "row" }, rowNames[i]), cells, extraCells(i));
   });

@@ -2,6 +2,7 @@
 "use strict";
 
 const REPORT = JSON.parse(document.getElementById("report-data").textContent);
+const MOST_DECIMALS = 8;
 
 const byId = (id) => document.getElementById(id);
 
@@ -22,20 +23,20 @@ function unpack(text) {
 }
 
 // The twin of `number` in encoding.py.
-function format(value, signed = false) {
+function format(value, decimals = 0, signed = false) {
   if (Number.isNaN(value)) return "undefined";
   const sign = signed && value > 0 ? "+" : "";
   const size = Math.abs(value);
-  if (size < 1e15 && (size >= 1000 || Number.isInteger(value))) {
-    return sign + (value + 0).toLocaleString("en-US", { maximumFractionDigits: 0 });
-  }
-  return sign + (size < 1e-4 ? value.toExponential(3) : value.toPrecision(4));
+  if (size >= 1e15 || (size && decimals > MOST_DECIMALS)) return sign + value.toExponential(3);
+  if (!signed && size && size < 10 ** -decimals) return value.toPrecision(2);
+  const digits = Math.min(decimals, MOST_DECIMALS);
+  return sign + (value + 0).toLocaleString("en-US", { minimumFractionDigits: digits, maximumFractionDigits: digits });
 }
 
 const percent = (share) => (Number.isNaN(share) ? "–" : `${(100 * share).toFixed(1)}%`);
 const sum = (values) => values.reduce((total, value) => total + value, 0);
 const finite = (value) => (Number.isFinite(value) ? value : NaN);
 
-function intervalText(lower, upper, signed = false) {
-  return Number.isNaN(lower) ? "" : `${format(lower, signed)} to ${format(upper, signed)}`;
+function intervalText(lower, upper, decimals, signed = false) {
+  return Number.isNaN(lower) ? "" : `${format(lower, decimals, signed)} to ${format(upper, decimals, signed)}`;
 }

@@ -8,8 +8,8 @@ function showRuns({ runs, names, metrics }, stage) {
   );
   byId("run-heading").textContent = metric.name;
   [...byId("run-table").tBodies[0].rows].forEach((row, run) => {
-    const text = Number.isNaN(value[run]) ? "no value" : format(value[run]);
-    row.lastElementChild.replaceChildren(text, element("small", {}, intervalText(lower[run], upper[run])));
+    const text = Number.isNaN(value[run]) ? "no value" : format(value[run], metric.decimals);
+    row.lastElementChild.replaceChildren(text, element("small", {}, intervalText(lower[run], upper[run], metric.decimals)));
   });
 
   const tones = { blessed: COLOURS.good, refused: COLOURS.bad, ungated: COLOURS.candidate };
@@ -17,7 +17,7 @@ function showRuns({ runs, names, metrics }, stage) {
     run: runs.map((_, run) => run + 1),
     name: runs.map((run) => run.name),
     colour: runs.map((run) => tones[run.status]),
-    text: value.map((own) => format(own)),
+    text: value.map((own) => format(own, metric.decimals)),
     value: value.map(finite),
     lower: lower.map(finite),
     upper: upper.map(finite),

@@ -1,7 +1,6 @@
 // The table of slices, the chart of the rows that it shows, and the choice of a slice to look at closely.
 "use strict";
 
-const PAGE_SIZE = 15;
 const FIRST_COLUMNS = 4; // metrics; twice as many with no baseline, as there are then no columns of changes
 
 // One metric of one model, or its change from the baseline, on every slice.
@@ -9,8 +8,9 @@ class Series {
   #packed;
   #arrays = {};
 
-  constructor(packed) {
+  constructor(packed, decimals) {
     this.#packed = packed;
+    this.decimals = decimals;
     this.isDiff = packed.isDiff;
   }
 
@@ -18,8 +18,12 @@ class Series {
     return name in this.#packed ? (this.#arrays[name] ??= unpack(this.#packed[name]))[slice] : NaN;
   }
 
+  text(slice) {
+    return format(this.get("value", slice), this.decimals, this.isDiff);
+  }
+
   interval(slice) {
-    return intervalText(this.get("lower", slice), this.get("upper", slice), this.isDiff);
+    return intervalText(this.get("lower", slice), this.get("upper", slice), this.decimals, this.isDiff);
   }
 }
 
@@ -27,7 +31,7 @@ class SliceBrowser {
   constructor(data) {
     this.data = data;
     this.failed = new Set(data.failed);
-    this.series = data.metrics.map((metric) => metric.series.map((own) => [own, new Series(own)]));
+    this.series = data.metrics.map((metric) => metric.series.map((own) => [own, new Series(own, metric.decimals)]));
     this.columns = new Set([...data.metrics.keys()].slice(0, FIRST_COLUMNS * (data.baseline === null ? 2 : 1)));
     this.place = [];
     data.natural.forEach((slice, place) => (this.place[slice] = place));
@@ -62,7 +66,7 @@ class SliceBrowser {
         change();
         this.showList();
       });
-    for (const id of ["group", "filter", "only-failed"]) on(id, "input", () => (this.page = 0));
+    for (const id of ["group", "filter", "only-failed", "page-size"]) on(id, "input", () => (this.page = 0));
     on("previous", "click", () => this.page--);
     on("next", "click", () => this.page++);
     on("metric", "input", () => this.columns.add(Number(byId("metric").value)));
@@ -106,12 +110,13 @@ class SliceBrowser {
 
   showList() {
     const all = this.matching();
-    const start = this.page * PAGE_SIZE;
-    const slices = all.slice(start, start + PAGE_SIZE);
+    const size = Number(byId("page-size").value);
+    const start = this.page * size;
+    const slices = all.slice(start, start + size);
     const range = `${format(start + 1)} to ${format(start + slices.length)} of ${format(all.length)}`;
     byId("page-status").textContent = all.length ? range : "No slice matches";
     byId("previous").disabled = start === 0;
-    byId("next").disabled = start + PAGE_SIZE >= all.length;
+    byId("next").disabled = start + size >= all.length;
     this.boxes.forEach((box, metric) => (box.checked = this.columns.has(metric)));
     this.showTable(slices);
     this.showChart(slices);
@@ -157,7 +162,7 @@ class SliceBrowser {
       const isClear = series.get("lower", slice) > 0 || series.get("upper", slice) < 0;
       const classes = ["number", series.isDiff && "change", isClear && "clear", series.get("failed", slice) === 1 && "failed"];
       const interval = element("small", { title: "95% interval" }, series.interval(slice));
-      return element("td", { className: classes.filter(Boolean).join(" ") }, format(series.get("value", slice), series.isDiff), interval);
+      return element("td", { className: classes.filter(Boolean).join(" ") }, series.text(slice), interval);
     };
     const cells =
       rows[slice] < 0
@@ -193,7 +198,7 @@ class SliceBrowser {
       baseline: column(baseline, "value"),
       label: labels,
       name: slices.map((slice) => data.names[slice]),
-      text: slices.map((slice) => format(own.get("value", slice), isDiff)),
+      text: slices.map((slice) => own.text(slice)),
       rows: slices.map((slice) => format(data.rows[slice])),
       colour: column(own, "failed").map((failed) => (failed === 1 ? COLOURS.bad : COLOURS.candidate)),
     };

@@ -1,4 +1,3 @@
-import json
 import re
 import subprocess
 import sys
@@ -14,10 +13,12 @@ from reporting import (
     at_least,
     auc_table,
     class_confusion,
+    data_of,
     discovery,
     region_keys,
     report,
     validation,
+    words_of,
 )
 
 from graphgate.core.gate.comparisons import Comparisons
@@ -25,26 +26,16 @@ from graphgate.core.gate.verdict import Verdict
 from graphgate.core.metrics.keys import MetricKey
 from graphgate.core.metrics.values import CalibrationHistogram
 from graphgate.core.results.report import render_report, write_report
-from graphgate.core.results.report.encoding import unpack
+from graphgate.core.results.report.encoding import decimals_for, number, unpack
 from graphgate.core.results.slice_table import SliceTable
 from graphgate.core.slicing.keys import OVERALL, encode_key
 from graphgate.pipelines.cli import main
 
 
-def data_of(page):
-    return json.loads(re.search(r'id="report-data">(.*?)</script>', page)[1])
-
-
-def words_of(page):
-    """What a reader sees with scripts turned off."""
-    body = page[page.index("<main>") : page.index("</main>")]
-    return " ".join(re.sub(r"<[^>]*>", " ", body).split())
-
-
 def test_the_verdict_and_its_reasons_need_no_script(tmp_path):
     words = words_of(report(tmp_path, auc_table([0.81, 0.9, 0.65])).read_text())
     assert "Refused 1 of 3 checks failed. auc of candidate is 0.65 for region=south, but must be at least 0.7." in words
-    assert "auc 0.8100 0.7900 to 0.8300 +0.01000 vs baseline" in words
+    assert "auc 0.8100 0.7900 to 0.8300 +0.0100 vs baseline" in words
     assert "models/2 abc Baseline models/1 def" in words
 
 
@@ -65,6 +56,19 @@ def test_a_model_refused_before_any_metric_has_a_report(tmp_path):
 def test_no_search_is_not_taken_for_a_search_that_found_nothing(tmp_path, discovered, said):
     words = words_of(report(tmp_path, auc_table([0.8] * 3), discovered=discovered).read_text())
     assert re.findall("found no slice|a weak spot: region=west", words) == said
+
+
+@pytest.mark.parametrize(
+    ("values", "texts"),
+    [
+        ([0.68, 0.09, 1, 0, 3e-7, np.nan], ["0.6800", "0.0900", "1.0000", "0.0000", "3e-07", "undefined"]),
+        ([12345, 0, 7], ["12,345", "0", "7"]),
+        ([123.456, 0.5, 2000], ["123.5", "0.5", "2,000.0"]),
+        ([1.5e-9, 2e-9], ["1.500e-09", "2.000e-09"]),
+    ],
+)
+def test_a_metrics_values_line_up_and_none_is_rounded_to_nothing(values, texts):
+    assert [number(value, decimals_for(np.array(values))) for value in values] == texts
 
 
 def test_a_hidden_slice_gives_nothing_away(tmp_path):
@@ -132,7 +136,7 @@ def test_the_summary_suits_a_pull_request(tmp_path):
     lines = (tmp_path / "summary.md").read_text().splitlines()
     assert lines[:3] == ["## ❌ Model refused", "", "12 of 13 checks failed."]
     assert "- and 2 more" in lines
-    assert "| auc | 0.8100 (0.7900 to 0.8300) | 0.8000 (0.7800 to 0.8200) | +0.01000 (-0.01000 to +0.03000) |" in lines
+    assert "| auc | 0.8100 (0.7900 to 0.8300) | 0.8000 (0.7800 to 0.8200) | +0.0100 (-0.0100 to +0.0300) |" in lines
     assert "- region=west (1,200 rows): loss 0.9000, against 0.4000 elsewhere" in lines
 
 
@@ -170,7 +174,7 @@ def test_a_failed_validation_outranks_a_blessed_evaluation(tmp_path):
     for evaluations in [tmp_path / "eval"], []:
         words = words_of(render_report(evaluations, failed))
         assert "Refused Validation failed. One error." in words
-        assert "error stateful node/a It keeps state. Freeze it. Measurements load / s 0.25" in words
+        assert "error stateful node/a It keeps state. Freeze it. Size 1.00 MiB Load time 0.25 s Latency" in words
     other = validation(tmp_path / "other", "", blessed=True, model="xyz")
     assert "of another model" in words_of(render_report([tmp_path / "eval"], other))
 
