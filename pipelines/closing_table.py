@@ -16,6 +16,7 @@ from ..core.evaluation.concluding import DISCOVERED_FILE, SET_ASIDE_FILE
 from ..core.metrics.keys import MetricKey
 from ..core.results.layout import REPORT, RESULTS, VERDICT
 from ..core.results.metric_table import KEY_FIELDS
+from ..core.results.verdict_file import summary_of
 from .terminal import plain, say
 
 _MOST_LINES = 20
@@ -23,9 +24,9 @@ _COLOURS = {"failed": "red", "too_small": "yellow", "skipped": "yellow", "passed
 
 
 def show_evaluation(artifact: Artifact) -> None:
-    verdict = json.loads(storage.read_bytes(storage.join(artifact.path, VERDICT)))
+    verdict = summary_of(storage.read_bytes(storage.join(artifact.path, VERDICT)))
     console = Console()
-    for table in (_overall_metrics(artifact), _checks(verdict["checks"])):
+    for table in (_overall_metrics(artifact), _checks(verdict["thresholds"])):
         if table.row_count:
             console.print(table)
     for note in _notes(artifact, verdict):
@@ -65,21 +66,18 @@ def _overall_rows(artifact: Artifact) -> list[dict[str, Any]]:
     return []
 
 
-def _checks(checks: list[dict[str, Any]]) -> Table:
-    """Every failed check, and one line for each threshold's other outcomes."""
-    groups: dict[tuple[Any, ...], list[dict[str, Any]]] = {}
-    for index, check in enumerate(checks):
-        rule = (_checked_metric(check), check["lower_bound"], check["upper_bound"])
-        groups.setdefault((check["outcome"], *rule, index if check["outcome"] == "failed" else None), []).append(check)
-    ordered = sorted(groups.items(), key=lambda item: list(_COLOURS).index(item[0][0]))
-    table = _table("Check", "Metric", "Slice", "Value", "Must be", left=3, left_out=len(groups) - _MOST_LINES)
-    for (outcome, metric, lower, upper, _), group in ordered[:_MOST_LINES]:
-        values = [check["value"] for check in group if isinstance(check["value"], int | float)]
-        ends = dict.fromkeys(_number(value) for value in (min(values), max(values))) if values else ["-"]
-        bounds = [f"{sign} {bound:g}" for sign, bound in ((">=", lower), ("<=", upper)) if bound is not None]
-        where = group[0]["slice"] if len(group) == 1 else f"{len(group):,} slices"
+def _checks(thresholds: list[dict[str, Any]]) -> Table:
+    """A line for each threshold and outcome, failures first."""
+    lines = [(outcome, rule) for outcome in _COLOURS for rule in thresholds if outcome in rule["outcomes"]]
+    table = _table("Check", "Metric", "Slice", "Value", "Must be", left=3, left_out=len(lines) - _MOST_LINES)
+    for outcome, rule in lines[:_MOST_LINES]:
+        found = rule["outcomes"][outcome]
+        ends = dict.fromkeys("-" if value is None else _number(value) for value in (found["lowest"], found["highest"]))
+        limits = ((">=", rule["lower_bound"]), ("<=", rule["upper_bound"]))
+        bounds = [f"{sign} {bound:g}" for sign, bound in limits if bound is not None]
+        where = found["first_slice"] + (f" and {found['count'] - 1:,} more" if found["count"] > 1 else "")
         label = plain(outcome.replace("_", " "), _COLOURS[outcome])
-        table.add_row(label, plain(metric), plain(where), " to ".join(ends), ", ".join(bounds))
+        table.add_row(label, plain(_checked_metric(rule)), plain(where), " to ".join(ends), ", ".join(bounds))
     return table
 
 

@@ -6,22 +6,19 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 import apache_beam as beam
-import pyarrow as pa
 from apache_beam.transforms.window import GlobalWindows
 
 from ...core import storage
 from ...core.artifacts import Draft
 from ...core.data.batch import Batch
-from ...core.data.request import ReadRequest
 from ...core.errors import InputError
 from ...core.evaluation.plan import Plan
 from ...core.evaluation.planning import make_plan, open_examples
 from ...core.evaluation.task import Task
+from ..batching import JoinRows, Rows
 from ..running.flags import storage_options
 from .evaluator import Evaluator
 from .transforms import Step, evaluate_elements
-
-Rows = list[bytes] | pa.Table
 
 
 class Evaluate(beam.PTransform):
@@ -48,7 +45,7 @@ class Evaluate(beam.PTransform):
         batches = (
             examples
             | "OneWindow" >> beam.WindowInto(GlobalWindows())
-            | "Batch" >> beam.ParDo(_Batch()).with_output_types(Any)
+            | "Batch" >> beam.ParDo(JoinRows()).with_output_types(Any)
         )
         plan = (
             batches
@@ -57,42 +54,6 @@ class Evaluate(beam.PTransform):
             | "Plan" >> beam.ParDo(_Plan(draft, task, self._workers)).with_output_types(Any)
         )
         return evaluate_elements(batches, _decode, beam.pvalue.AsSingleton(plan), draft, raise_faults=True)
-
-
-class _Batch(beam.DoFn):
-    """Joins records, or small RecordBatches, into batches of the size that readers make."""
-
-    def start_bundle(self) -> None:
-        self._held: list[Any] = []
-        self._rows = self._bytes = 0
-
-    def process(self, element: Any) -> list[Rows] | None:
-        # This is the one step that sees single records, so it is not a generator.
-        full = None
-        if isinstance(element, pa.RecordBatch):
-            if self._held and self._held[0].schema != element.schema:
-                full = self._release()
-            rows, size = element.num_rows, element.nbytes
-        elif isinstance(element, bytes | str):
-            rows, size = 1, len(element)
-        else:
-            raise InputError(f"the input holds a {type(element).__name__}; give serialized records or RecordBatches")
-        self._held.append(element)
-        self._rows += rows
-        self._bytes += size
-        if self._rows >= ReadRequest.batch_rows or self._bytes >= ReadRequest.batch_bytes:
-            return [*(full or ()), *self._release()]
-        return full
-
-    def finish_bundle(self) -> Iterator[Any]:
-        yield from map(GlobalWindows.windowed_value, self._release())
-
-    def _release(self) -> list[Rows]:
-        held, rows = self._held, self._rows
-        self.start_bundle()
-        if not rows:
-            return []
-        return [pa.Table.from_batches(held) if isinstance(held[0], pa.RecordBatch) else held]
 
 
 class _FirstOfBundle(beam.DoFn):

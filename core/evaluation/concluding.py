@@ -44,7 +44,9 @@ def conclude(plan: Plan, draft: Draft, receipts: Iterable[Receipt]) -> Artifact:
 
     files = [name for receipt in receipts for name in receipt.files]
     files += write_summary(draft.folder, plan.config, verdict, comparisons, facts)
-    files += write_report(draft.folder, table, curves, verdict, comparisons, facts, discovered)
+    searched = discovered if plan.discovery and not ledger.non_finite else None
+    classes = next(spec.class_names for spec in plan.config.model_specs if not spec.is_baseline)
+    files += write_report(draft.folder, table, curves, verdict, comparisons, facts, searched, class_names=classes)
     texts = {}
     if plan.discovery:
         texts[DISCOVERED_FILE] = json.dumps(discovered, indent=2) + "\n"

@@ -179,7 +179,7 @@ def _plan_discovery(config: EvalConfig, wirer: Wirer, wiring: Wiring, dataset: D
     labels = [head.labels for head in sample.scored.heads.values() if head.labels is not None]
     features = {name: sample.scored.features[name] for name in names}
     used |= {name for name in names if any(np.array_equal(features[name].decoded(), y.decoded()) for y in labels)}
-    return plan_discovery(config.discovery, features, used)
+    return plan_discovery(config.discovery, features, used, config.options.min_slice_size.value)
 
 
 def _estimate_slices(task: Task, sample: ScoredBatch) -> int:

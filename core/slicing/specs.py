@@ -9,10 +9,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from ..arrays import Array
 from ..config.config_pb2 import SlicingSpec
 from ..errors import InputError
-from .keys import SliceValue, decode_key
+from .keys import SliceValue
 
 
 @dataclass(frozen=True)
@@ -71,21 +70,6 @@ class SliceSpec:
     def names_values(self) -> bool:
         """Whether the spec stands for one slice, the overall one included."""
         return all(facet.value is not None for facet in self.facets)
-
-    def matches(self, keys: Sequence[bytes]) -> Array:
-        """Which of these slices the spec produces."""
-        if not self.facets:
-            return np.array([not key for key in keys], bool)
-        features = self.features
-        marker = features[0].encode()  # spares decoding most keys of other specs
-
-        def match(key: bytes) -> bool:
-            parts = decode_key(key)
-            return tuple(feature for feature, _ in parts) == features and all(
-                facet.admits(value) for facet, (_, value) in zip(self.facets, parts, strict=True)
-            )
-
-        return np.array([marker in key and match(key) for key in keys], bool)
 
     def __str__(self) -> str:
         return ", ".join(map(str, self.facets)) or "Overall"

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from graphgate.core.config.config_pb2 import SlicingSpec
 from graphgate.core.data.column import Column
 from graphgate.core.errors import InputError
+from graphgate.core.results.key_parts import KeyParts
 from graphgate.core.slicing import slicer
 from graphgate.core.slicing.keys import decode_key, encode_key, slice_text
 from graphgate.core.slicing.specs import SliceSpec
@@ -27,7 +28,7 @@ def slices(specs, features):
     keys, membership = slicer.slice_rows(specs, features, len(next(iter(features.values()))))
     keys = keys.to_pylist()
     assert len(set(keys)) == len(keys) == membership.count
-    assert np.any([each.matches(keys) for each in specs], axis=0).all()
+    assert np.any([KeyParts(keys).matching(each) for each in specs], axis=0).all()
     return {key: sorted(membership.rows[membership.slices == index]) for index, key in enumerate(keys)}
 
 
