@@ -1,0 +1,1 @@
+"""The components as steps of other orchestrators. Each subpackage needs its orchestrator installed."""
