@@ -35,11 +35,11 @@ def connect(scheme: str, options: StorageOptions) -> "ObjectStore":
 @functools.lru_cache(maxsize=8)
 def _connect(scheme: str, options: StorageOptions, inherited: Any, variables: object) -> "ObjectStore":
     """`variables` is here so that a change in the environment makes a new client."""
-    kind, extra = (_Gcs, "gcp") if scheme == "gs" else (_S3, "aws")
+    kind, package = (_Gcs, "'apache-beam[gcp]'") if scheme == "gs" else (_S3, "boto3")
     try:
         return kind(inherited or PipelineOptions([], **dict(options.values)))
     except ImportError as error:
-        raise InputError(f"{scheme}:// paths need {error.name}: pip install 'apache-beam[{extra}]'") from None
+        raise InputError(f"{scheme}:// paths need {error.name}: pip install {package}") from None
 
 
 class ObjectStore(abc.ABC):
@@ -67,6 +67,11 @@ class ObjectStore(abc.ABC):
         if self.file_info(path) is None:
             raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), path)
         return self._open(path)
+
+    def read(self, path: str) -> bytes:
+        """In one request, where a stream takes three."""
+        with self._explained(path):
+            return self._read(path)
 
     def open_write(self, path: str) -> BinaryIO:
         def upload(local: str) -> None:
@@ -113,6 +118,9 @@ class ObjectStore(abc.ABC):
     def _open(self, path: str) -> BinaryIO: ...
 
     @abc.abstractmethod
+    def _read(self, path: str) -> bytes: ...
+
+    @abc.abstractmethod
     def _upload(self, local: str, path: str) -> None: ...
 
     @abc.abstractmethod
@@ -152,6 +160,9 @@ class _Gcs(ObjectStore):
 
     def _open(self, path: str) -> BinaryIO:
         return cast(BinaryIO, self._beam_io.open(path, "rb"))
+
+    def _read(self, path: str) -> bytes:
+        return cast(bytes, self._blob(path).download_as_bytes(raw_download=True))
 
     def _upload(self, local: str, path: str) -> None:
         self._blob(path).upload_from_filename(local, content_type=_content_type(path))
@@ -203,6 +214,9 @@ class _S3(ObjectStore):
 
         # Beam's client remembers one download, so each reader gets a copy. They share the connections.
         return cast(BinaryIO, S3IO(client=copy.copy(self._beam_client)).open(path, "rb"))
+
+    def _read(self, path: str) -> bytes:
+        return cast(bytes, self._client.get_object(**_address(path))["Body"].read())
 
     def _upload(self, local: str, path: str) -> None:
         self._client.upload_file(local, **_address(path), ExtraArgs={"ContentType": _content_type(path)})

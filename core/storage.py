@@ -14,9 +14,10 @@ import shutil
 import tempfile
 import threading
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
+from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple, TypeVar
 
 from .errors import InputError
 
@@ -25,9 +26,12 @@ if TYPE_CHECKING:
 
 WORK_PREFIX = ".graphgate-"  # starts the name of everything temporary that we put in a user's folder
 
+_REQUESTS_AT_ONCE = 8  # within the clients' pools of ten connections
 _SCHEME = re.compile(r"([a-zA-Z][-a-zA-Z0-9+.]*)://")
 _WILDCARD = re.compile(r"[*?\[]")
 _MISREAD_BY_TENSORFLOW = re.compile(r"[*?\[\\]")
+
+_Result = TypeVar("_Result")
 
 
 class FileInfo(NamedTuple):
@@ -44,6 +48,7 @@ class StorageOptions:
 
 
 _options = StorageOptions()
+_connecting = threading.Lock()
 
 
 def current_options() -> StorageOptions:
@@ -160,6 +165,15 @@ def _matches(names: Sequence[str], patterns: Sequence[str]) -> bool:
     return not hidden and fnmatch.fnmatchcase(names[0], patterns[0]) and _matches(names[1:], patterns[1:])
 
 
+def for_each(names: Iterable[str], action: Callable[[str], _Result], *folders: str) -> dict[str, _Result]:
+    """The results by name. If a folder is on a store, where each call waits for the network, several run at once."""
+    if not any(map(is_remote, folders)):
+        return {name: action(name) for name in names}
+    listed = list(names)
+    with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
+        return dict(zip(listed, pool.map(action, listed), strict=True))
+
+
 def open_read(path: str) -> BinaryIO:
     """A seekable stream of the bytes as stored: nothing is decompressed."""
     return _store(path).open_read(os.fspath(path)) if is_remote(path) else open(path, "rb")
@@ -173,7 +187,9 @@ def open_write(path: str) -> BinaryIO:
 
 
 def read_bytes(path: str) -> bytes:
-    with open_read(path) as stream:
+    if is_remote(path):
+        return _store(path).read(os.fspath(path))
+    with open(path, "rb") as stream:
         return stream.read()
 
 
@@ -204,11 +220,15 @@ def copy_file(source: str, destination: str) -> None:
 
 
 def copy_folder(source: str, destination: str) -> None:
-    for info in list_files(source):
-        name = relative(info.path, source)
+    names = [relative(info.path, source) for info in list_files(source)]
+    for name in names:
         if ".." in name.split("/"):  # an object may be named anything
-            raise InputError(f'{info.path} would be copied outside its folder; rename it without ".."')
-        copy_file(info.path, join(destination, name))
+            raise InputError(f'{join(source, name)} would be copied outside its folder; rename it without ".."')
+    copy_files(names, source, destination)
+
+
+def copy_files(names: Iterable[str], source: str, destination: str) -> None:
+    for_each(names, lambda name: copy_file(join(source, name), join(destination, name)), source, destination)
 
 
 def move_file(source: str, destination: str) -> None:
@@ -232,8 +252,7 @@ def remove_file(path: str) -> None:
 def remove(path: str) -> None:
     """Removes a file, or a folder with all that it holds. A missing one is no fault."""
     if is_remote(path):
-        for info in list_files(path):
-            remove_file(info.path)
+        for_each((info.path for info in walk_files(path)), remove_file, path)
     elif os.path.isdir(path) and not os.path.islink(path):
         shutil.rmtree(path)
         return
@@ -289,4 +308,5 @@ def _store(path: str) -> "ObjectStore":
         raise InputError(f"{path}: {scheme}:// is not supported; give a local path, or one under gs:// or s3://")
     from .object_stores import connect
 
-    return connect(scheme, _options)
+    with _connecting:  # threads must share one client, which is not safe to build twice at once
+        return connect(scheme, _options)

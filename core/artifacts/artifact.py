@@ -125,13 +125,16 @@ class Artifact:
 
     def verify(self) -> None:
         """Raises InputError unless every file is as it was written."""
-        for name, digest in self.files.items():
+
+        def check(name: str) -> None:
             try:
-                fault = "" if digest_file(storage.join(self.path, name)) == digest else "was changed"
+                fault = "" if digest_file(storage.join(self.path, name)) == self.files[name] else "was changed"
             except FileNotFoundError:
                 fault = "is missing"
             if fault:
                 raise InputError(f"{self.path} is not as it was written: {name} {fault}; run the step again")
+
+        storage.for_each(self.files, check, self.path)
 
 
 def check_names(names: Mapping[str, object] | list[str]) -> None:

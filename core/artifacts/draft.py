@@ -171,22 +171,28 @@ class Draft:
         if missing := [name for name in names if name not in staged and name not in placed]:
             raise RuntimeError(f"{missing[0]} is not in {self.folder}; every worker must see the same storage")
         self._refuse_others(name for name in names if name in present and name not in claim.files)
-        digests = {
-            name: digest_file(storage.join(self.folder if name in staged else self.output, name)) for name in names
-        }
+        digests = storage.for_each(
+            names,
+            lambda name: digest_file(storage.join(self.folder if name in staged else self.output, name)),
+            self.output,
+        )
         artifact = Artifact.describe(self.output, self.type, digests, properties, inputs, self.run)
         storage.write_bytes(storage.join(self.folder, MANIFEST), artifact.manifest())
 
         check_held()
         self._remove_files(set(claim.files).difference(names if claim.placing else ()))
         self._write_claim(replace(claim, files=names, placing=True))
-        for name in sorted(
-            staged.intersection(names), key=lambda name: (name in MARKERS, name in _VERDICT_FILES, name)
-        ):
-            storage.move_file(storage.join(self.folder, name), self._path(name))
+        moving = staged.intersection(names)
+        storage.for_each(sorted(moving.difference(_VERDICT_FILES)), self._place, self.output)
+        for name in reversed(_VERDICT_FILES):
+            if name in moving:
+                self._place(name)
         check_held()
-        storage.move_file(storage.join(self.folder, MANIFEST), self._path(MANIFEST))
+        self._place(MANIFEST)
         return artifact
+
+    def _place(self, name: str) -> None:
+        storage.move_file(storage.join(self.folder, name), self._path(name))
 
     def _withdraw_verdict(self, ours: Collection[str]) -> None:
         for name in _VERDICT_FILES:
@@ -214,8 +220,7 @@ class Draft:
                     storage.remove(self._path(name))
 
     def _remove_files(self, names: Collection[str]) -> None:
-        for name in names:
-            storage.remove_file(self._path(name))
+        storage.for_each(map(self._path, names), storage.remove_file, self.output)
         folders = {str(parent) for name in names for parent in PurePosixPath(name).parents[:-1]}
         for folder in sorted(folders, reverse=True):
             storage.remove_if_empty(self._path(folder))

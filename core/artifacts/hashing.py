@@ -36,7 +36,7 @@ def digest_file(path: str) -> FileDigest:
 
 
 def digest_folder(folder: str) -> dict[str, FileDigest]:
-    return {name: digest_file(storage.join(folder, name)) for name in sorted(content_names(folder))}
+    return storage.for_each(sorted(content_names(folder)), lambda name: digest_file(storage.join(folder, name)), folder)
 
 
 def hash_digests(files: Mapping[str, FileDigest]) -> str:

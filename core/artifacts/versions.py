@@ -37,11 +37,10 @@ def publish_version(source: str, record: Artifact, check_held: Callable[[], None
     """Copies the files that `record` lists to its path, with the record as their manifest. Hold the lock."""
     destination, _, number = record.path.rpartition("/")
     staging = storage.join(destination, storage.WORK_PREFIX + number)
-    names = sorted(record.files, key=lambda name: name in _GRAPH_FILES)
+    names = sorted(record.files)
     try:
         storage.write_bytes(storage.join(staging, MANIFEST), record.manifest())
-        for name in names:
-            storage.copy_file(storage.join(source, name), storage.join(staging, name))
+        storage.copy_files(names, source, staging)
         copied = digest_folder(staging)
         for name in names:
             if copied.get(name) != record.files[name]:
@@ -50,9 +49,10 @@ def publish_version(source: str, record: Artifact, check_held: Callable[[], None
                     "the model was changed meanwhile, or the storage is faulty"
                 )
         if storage.is_remote(destination):
-            for name in [MANIFEST, *names]:
+            graphs = [name for name in names if name in _GRAPH_FILES]
+            for group in {MANIFEST, *names}.difference(graphs), graphs:
                 check_held()
-                storage.copy_file(storage.join(staging, name), storage.join(record.path, name))
+                storage.copy_files(group, staging, record.path)
         else:
             _flush_tree(staging)  # or a power cut could leave a version of empty files
             os.rename(staging, record.path)
