@@ -7,6 +7,7 @@ were scrambled, as by a bad join. Its overall AUC hardly moves; the gate refuses
 """
 
 import os
+import shlex
 import shutil
 import sys
 from pathlib import Path
@@ -19,13 +20,16 @@ import pandas as pd
 import tensorflow as tf
 
 from graphgate.core.errors import InputError
-from graphgate.pipelines.closing_table import show_evaluation
-from graphgate.pipelines.dag import PipelineRun, load_pipeline, read_lineage
-from graphgate.pipelines.dag.showing import show_lineage, show_run, show_step
+from graphgate.pipelines import cli
 from graphgate.pipelines.terminal import say
 
 REGIONS = {"north": 0.3, "south": 0.3, "east": 0.2, "west": 0.15, "islands": 0.05}
 NUMBERS = ["distance_km", "weight_kg", "wind_speed"]
+
+INTRODUCTION = """\
+The data is synthetic: 20,000 made-up deliveries to train on and 20,000 to evaluate on, from a fixed seed.
+A small Keras model predicts which will be late. To be pushed, it needs an AUC of 0.6 overall and in every region,
+and may lose no more than 0.03 in any of them to the model now serving."""
 
 PIPELINE = """\
 # Written by graphgate's demo. The data is synthetic.
@@ -107,35 +111,35 @@ def start_afresh(folder: Path) -> None:
     pipeline.write_text(PIPELINE)
 
 
-def run(folder: Path, title: str, training: pd.DataFrame) -> PipelineRun:
+def graphgate(title: str, *arguments: str) -> int:
+    """Runs a command as you would, and gives its exit status."""
     print()
-    say(title, "blue", f"graphgate run {folder / 'pipeline.yaml'}")
-    train(training).save(folder / "candidate.keras")
-    result = load_pipeline(folder / "pipeline.yaml").run(on_step=show_step)
-    if evaluation := result.steps["evaluate"].artifact:
-        show_evaluation(evaluation)
-    show_run(result)
-    return result
+    say(title, "blue", f"\n$ graphgate {shlex.join(arguments)}\n")
+    return cli.main(arguments)
 
 
 def main(folder: Path) -> int:
     start_afresh(folder)
+    pipeline = str(folder / "pipeline.yaml")
     random = np.random.default_rng(0)
     training = make_deliveries(20_000, random)
     make_deliveries(20_000, random).to_csv(folder / "deliveries.csv", index=False)
-    print("The data is synthetic: 20,000 made-up deliveries to train on and 20,000 to evaluate on, from a fixed seed.")
+    print(INTRODUCTION)
 
-    first = run(folder, "Run 1, the first model:", training)
+    train(training).save(folder / "candidate.keras")
+    first = graphgate("Run 1: the first model. Nothing is serving yet, so there is no baseline.", "run", pipeline)
+
     islands = training["region"] == "islands"
     training.loc[islands, "late"] = random.permutation(training.loc[islands, "late"].to_numpy())
-    second = run(folder, "Run 2, retrained with the islands' labels scrambled:", training)
+    train(training).save(folder / "candidate.keras")
+    second = graphgate("Run 2: retrained after a bad join scrambled the islands' labels.", "run", pipeline)
 
-    if first.refused or second.steps["evaluate"].status != "refused":
-        print("The demo expected the first model to be pushed and the second to be refused.", file=sys.stderr)
+    if (first, second) != (0, 3):
+        print(f"The demo expected exit statuses 0 (pushed) and 3 (refused), not {first} and {second}.", file=sys.stderr)
         return 1
-    print("\nThe first model is still serving:")
-    show_lineage(read_lineage(folder / "serving"))
-    return 0
+    status = graphgate("The first model is still serving. What blessed it?", "run", pipeline, "--lineage")
+    print(f"\nOpen a report in a browser, or change {pipeline} and run it again.")
+    return status
 
 
 if __name__ == "__main__":

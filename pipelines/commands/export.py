@@ -1,8 +1,12 @@
 """Write a trained model as a Model artifact, ready to validate, evaluate and serve."""
 
 import argparse
+from typing import TYPE_CHECKING
 
 from ...core.errors import InputError
+
+if TYPE_CHECKING:
+    from ...core.artifacts import Artifact
 
 TAKES_BEAM_FLAGS = True
 
@@ -29,7 +33,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace, beam_args: list[str]) -> int:
     from ...components.exporter import Exporter
-    from ..terminal import say
 
     artifact = Exporter(
         args.source,
@@ -46,6 +49,13 @@ def run(args: argparse.Namespace, beam_args: list[str]) -> int:
         op_modules=args.op_module,
         sample_rows=args.sample_rows,
     ).run(args.output, beam_args)
+    show_export(artifact)
+    return 0
+
+
+def show_export(artifact: "Artifact") -> None:
+    from ..terminal import say
+
     made = artifact.properties
     for note in made["notes"]:
         say("note", "yellow", note)
@@ -55,7 +65,6 @@ def run(args: argparse.Namespace, beam_args: list[str]) -> int:
     if made["recorded_rows"]:
         lines.append(f"  recorded the source's outputs on {made['recorded_rows']} rows")
     say("EXPORTED", "green", "\n".join(lines))
-    return 0
 
 
 def _pairs(arguments: list[str] | None, flag: str, name_optional: bool = False) -> dict[str, str] | None:

@@ -20,7 +20,7 @@ def run(args: argparse.Namespace, beam_args: list[str]) -> int:
     from ...components.running import prepare
     from ...core.errors import InputError
     from ..dag import load_pipeline, read_lineage
-    from ..dag.showing import show_lineage, show_run, show_step
+    from ..dag.showing import show_lineage, show_run, show_step, spinner
     from ..terminal import say
 
     if "://" in args.pipeline:  # the file itself is on a store
@@ -37,6 +37,6 @@ def run(args: argparse.Namespace, beam_args: list[str]) -> int:
         for push in pushes:
             show_lineage(read_lineage(push.destination))
         return 0
-    result = pipeline.run(beam_args, rerun=args.rerun, on_step=show_step)
+    result = pipeline.run(beam_args, rerun=args.rerun, on_step=show_step, while_running=spinner)
     show_run(result)
     return 3 if result.refused else 0

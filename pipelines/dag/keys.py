@@ -4,7 +4,7 @@ import functools
 import hashlib
 import importlib.metadata
 import os
-import uuid
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,17 @@ from ...core.models.locating import is_import_path, model_hash
 from .wiring import MODEL_FIELDS, Reference, Step, leaves, map_leaves, settings
 
 
+@dataclass(frozen=True)
+class Hashed:
+    """A folder whose content this run has hashed already. A model may be gigabytes, and on a store."""
+
+    path: str
+    content_hash: str
+
+    def __fspath__(self) -> str:
+        return self.path
+
+
 def check_inputs(step: Step) -> None:
     """Raises InputError if a model, config or data file that comes from outside the pipeline is not there."""
     values = settings(step)
@@ -36,8 +47,11 @@ def check_inputs(step: Step) -> None:
                     raise InputError(f"{field}: {path} does not exist")
 
 
-def step_key(step: Step) -> str:
-    """Of a step whose references have been replaced by artifacts and paths."""
+def step_key(step: Step, run: str) -> str:
+    """Of a step whose references have been replaced by artifacts and paths.
+
+    What cannot be hashed is stood for by the name of the run, so that no other run reuses the step.
+    """
     values = settings(step)
     config = _config_of(step)
     described = {"component": type(step).__name__, "software": _software(), "config": _describe_config(config)}
@@ -45,11 +59,11 @@ def step_key(step: Step) -> str:
         if field == "examples":
             described[field] = _describe_data(value, config.input.split)
         elif field in MODEL_FIELDS or field in ("preprocessing", "op_libraries"):
-            described[field] = map_leaves(_describe_file, value)
+            described[field] = map_leaves(functools.partial(_describe_file, run=run), value)
         elif field == "op_modules":
             described[field] = map_leaves(_hash_module, value)
         elif field not in ("config", "input_options"):
-            described[field] = map_leaves(_describe_setting, value)
+            described[field] = map_leaves(functools.partial(_describe_setting, run=run), value)
     return hash_json(described)[:16]
 
 
@@ -102,20 +116,22 @@ def _describe_data(examples: Any, split: str) -> Any:
     return open_dataset(examples).fingerprint()
 
 
-def _describe_file(model: Any) -> Any:
+def _describe_file(model: Any, run: str) -> Any:
+    if isinstance(model, Hashed):
+        return model.content_hash
     if not isinstance(model, str | os.PathLike):
-        return _describe_setting(model)
+        return _describe_setting(model, run)
     path = os.fspath(model)
     if is_import_path(path) or path.endswith(".meta"):
-        return _never_the_same()  # its weights are in files that we cannot name
+        return run  # its weights are in files that we cannot name
     versions = [] if holds_graph(path) else list_versions(path)
     return _hash_path(versions[-1].path if versions else path)
 
 
-def _describe_setting(value: Any) -> Any:
+def _describe_setting(value: Any, run: str) -> Any:
     if value is None or isinstance(value, str | bool | int | float):
         return value
-    return _never_the_same()  # a live object, such as a model in memory
+    return run  # a live object, such as a model in memory
 
 
 def _hash_path(path: str) -> str:
@@ -124,7 +140,3 @@ def _hash_path(path: str) -> str:
     if not storage.is_folder(path):
         raise InputError(f"{path} does not exist")
     return hash_folder(path)
-
-
-def _never_the_same() -> str:
-    return uuid.uuid4().hex

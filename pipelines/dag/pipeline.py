@@ -4,6 +4,7 @@ import contextlib
 import os
 import uuid
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
@@ -17,7 +18,7 @@ from ...core.artifacts.draft import explain_unwritable
 from ...core.artifacts.versions import list_versions
 from ...core.errors import InputError, ModelError, suggest
 from ...core.models.locating import model_hash
-from .keys import check_inputs, step_key
+from .keys import Hashed, check_inputs, step_key
 from .record import PipelineRun, StepResult
 from .wiring import From, Reference, Step, check_wiring, map_leaves, references, settings
 
@@ -37,8 +38,7 @@ class Pipeline:
         order = check_wiring(self.steps)
         if not os.fspath(self.root):
             raise InputError("the pipeline's root is empty; give the folder for its artifacts")
-        data = [settings(step).get("examples") for step in self.steps.values()]
-        prepare([*self.beam_args, *beam_args], [self.root, *data])
+        prepare([*self.beam_args, *beam_args], [self.root, *self._read_by_workers()])
         for name, step in self.steps.items():
             with _naming(name):
                 check_inputs(step)
@@ -48,16 +48,28 @@ class Pipeline:
                     step.checked_destination()
         return order
 
+    def _read_by_workers(self) -> Iterator[object]:
+        def locate(reference: Reference) -> object:
+            return settings(self.steps[reference.step]).get("destination")  # the others' artifacts are under the root
+
+        for step in self.steps.values():
+            located = _with_references(step, locate)
+            yield settings(located).get("examples")
+            if isinstance(located, Evaluator):
+                yield [located.model, located.baseline]
+
     def run(
         self,
         beam_args: Sequence[str] = (),
         *,
         rerun: Collection[str] = (),
         on_step: Callable[[StepResult], None] = lambda result: None,
+        while_running: Callable[[str], AbstractContextManager[object]] = contextlib.nullcontext,
     ) -> PipelineRun:
         """Runs until a step refuses the model, which is an outcome and not an exception.
 
-        `rerun` names steps to run even if they are unchanged. `on_step` hears of each step as it ends.
+        `rerun` names steps to run even if they are unchanged. Each step runs inside `while_running(name)`, and
+        `on_step` hears of it as it ends.
         """
         for name in rerun:
             if name not in self.steps:
@@ -65,7 +77,9 @@ class Pipeline:
         order = self.check(beam_args)
         run = _Run(self, [*self.beam_args, *beam_args], rerun)
         for name in order:
-            on_step(run.take_step(name))
+            with while_running(name):
+                result = run.take_step(name)
+            on_step(result)
         return run.finish()
 
 
@@ -75,7 +89,9 @@ class _Run:
         self._root = storage.absolute(os.fspath(pipeline.root))
         name = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:6]}"
         self._record = PipelineRun(storage.join(self._root, "runs", name), {}, None)
-        self._serving: dict[str, str] = {}  # by push step: the hash of the latest version when a baseline was chosen
+        # By push step, and chosen once so that all steps compare with the same model.
+        self._baselines: dict[str, Hashed | None] = {}
+        self._serving: dict[str, str] = {}  # the hash of the latest version at that moment
 
     def take_step(self, name: str) -> StepResult:
         if refusal := self._record.refusal:
@@ -96,30 +112,45 @@ class _Run:
         return record
 
     def _run_or_reuse(self, name: str) -> StepResult:
-        step = self._steps[name]
-        step = _with_references(step, lambda reference: self._resolve(reference, self._steps[name]))
+        step = _with_references(self._steps[name], self._resolve)
         if isinstance(step, Pusher):  # never reused: only the destination knows whether there is anything to do
             if step.replaces is None:
                 step = replace(step, replaces=self._serving.get(name))
             return _result(name, step.run(storage.join(self._record.path, name), self._beam_args))
-        output = storage.join(self._root, "artifacts", name, step_key(step))
-        if name not in self._rerun and (artifact := _intact(output)):
+        key = step_key(step, self._record.path)
+        output = storage.join(self._root, "artifacts", name, key)
+        seal = output + ".reusable"
+        if name not in self._rerun and storage.file_info(seal) and (artifact := _intact(output)):
             return _result(name, artifact, reused=True)
-        return _result(name, step.run(output, self._beam_args))
+        with explain_unwritable(self._root):
+            storage.remove_file(seal)
+        artifact = step.run(output, self._beam_args)
+        # If a trainer replaced the model meanwhile, the artifact is of the new one and the key is of the old.
+        with contextlib.suppress(InputError):  # or removed it
+            if step_key(step, self._record.path) == key:
+                storage.write_bytes(seal, b"")
+        return _result(name, artifact)
 
-    def _resolve(self, reference: Reference, step: Step) -> Artifact | str | None:
+    def _resolve(self, reference: Reference) -> Hashed | None:
         if isinstance(reference, From):
-            return self._record.steps[reference.step].artifact
-        push = self._steps[reference.step]
+            artifact = self._record.steps[reference.step].artifact
+            assert artifact  # or this step would have been skipped
+            return Hashed(artifact.path, artifact.content_hash)
+        if reference.step not in self._baselines:
+            self._baselines[reference.step] = self._choose_baseline(reference.step)
+        return self._baselines[reference.step]
+
+    def _choose_baseline(self, name: str) -> Hashed | None:
+        push = self._steps[name]
         assert isinstance(push, Pusher)
-        pushed = self._resolve(push.model, push) if isinstance(push.model, From) else push.model
-        versions = list_versions(os.fspath(push.destination))
-        serving = hash_folder(versions[-1].path) if versions else ""
-        self._serving.setdefault(reference.step, serving)
+        candidate = self._resolve(push.model) if isinstance(push.model, From) else push.model
+        assert candidate is not None
+        versions = reversed(list_versions(os.fspath(push.destination)))
+        pushed = (Hashed(version.path, hash_folder(version.path)) for version in versions)
+        latest = next(pushed, None)
+        self._serving[name] = latest.content_hash if latest else ""
         # A model that is serving already is compared with the one it replaced, as it was then; so a rerun is a no-op.
-        if pushed and serving == model_hash(pushed):
-            versions.pop()
-        return versions[-1].path if versions else None
+        return next(pushed, None) if latest and latest.content_hash == model_hash(candidate) else latest
 
     def _write_report(self) -> str | None:
         from ...core.results.report import render_report

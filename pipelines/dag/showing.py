@@ -1,25 +1,40 @@
-"""A pipeline's outcome on the terminal."""
+"""A pipeline's outcome on the terminal. Each step says what its own command would."""
 
-from ..terminal import say
+from contextlib import AbstractContextManager
+
+from rich.console import Console
+
+from ..closing_table import show_evaluation
+from ..commands.export import show_export
+from ..commands.push import show_push
+from ..commands.validate import show_validation
+from ..terminal import plain, say
 from .lineage import Lineage
 from .record import PipelineRun, StepResult
 
-_COLOURS = {"done": "green", "reused": "cyan", "refused": "red", "skipped": "yellow"}
+_COLOURS = {"done": "green", "refused": "red", "skipped": "yellow"}
+_SHOW = {"Model": show_export, "Validation": show_validation, "Evaluation": show_evaluation, "Push": show_push}
+
+
+def spinner(name: str) -> AbstractContextManager[object]:
+    return Console(stderr=True).status(plain(name), refresh_per_second=4)
 
 
 def show_step(step: StepResult) -> None:
-    status = "reused" if step.reused and step.status == "done" else step.status
-    name = f"{step.name} (reused)" if step.reused and step.status == "refused" else step.name
-    say(f"{status:<8}", _COLOURS[status], f"{name}: {step.reason}" if step.reason else name)
+    outcome = step.status + (", reused from an earlier run" if step.reused else "")
+    say(f"== {step.name}", _COLOURS[step.status], f"({outcome})" if step.artifact else f"({outcome}: {step.reason})")
+    if step.artifact:
+        _SHOW[step.artifact.type](step.artifact)
+    print()
 
 
 def show_run(run: PipelineRun) -> None:
+    say("Report of the run", "blue", run.report or "none, as nothing was validated or evaluated")
     if refusal := run.refusal:
-        say("REFUSED", "red", f"by {refusal.name}" + (f": {refusal.artifact}" if refusal.artifact else ""))
+        say("REFUSED", "red", f"by {refusal.name}: {refusal.reason}")
     for step in run.steps.values():
         if step.artifact and step.artifact.type == "Push" and step.artifact.blessed:
             say("SERVING", "green", step.artifact.properties["path"])
-    say("Report", "default", run.report or "none, as nothing was validated or evaluated")
 
 
 def show_lineage(lineage: Lineage) -> None:

@@ -9,13 +9,16 @@ from storage_contract import model_files
 from graphgate.components.evaluator import Evaluator
 from graphgate.components.exporter import Exporter
 from graphgate.pipelines.dag import keys
-from graphgate.pipelines.dag.keys import step_key
 
 CONFIG = b"""
 model_specs { label_key: "y" computations: "features.pb" }
 metrics_specs { metrics { class_name: "Mine" module: "my_keyed_metric" } }
 input { schema: "schema.pbtxt" }
 """
+
+
+def step_key(step, run="this run"):
+    return keys.step_key(step, run)
 
 
 @pytest.fixture
@@ -68,4 +71,4 @@ def test_a_table_counts_by_content_and_what_cannot_be_hashed_is_never_reused(ste
     tables = [step_key(Evaluator(pd.DataFrame({"y": [0, last]}))) for last in (1, 1, 0)]
     assert tables[0] == tables[1] != tables[2]
     for unknowable in (Exporter(object()), Exporter("graph.meta"), replace(step, model="my_keyed_metric:predict")):
-        assert step_key(unknowable) != step_key(unknowable)
+        assert step_key(unknowable) != step_key(unknowable, "the next run")

@@ -105,6 +105,13 @@ def test_a_file_that_is_no_pipeline_is_an_input_error(tmp_path, text):
         load_pipeline(tmp_path / "p.yaml").check()
 
 
+def test_a_baseline_that_dataflows_workers_could_not_reach_is_found_before_the_first_job(folder):
+    pipeline = load_pipeline(write_pipeline(folder))
+    flags = ["--runner=DataflowRunner", "--project=my-project", "--region=us-central1", "--temp_location=gs://bucket/t"]
+    with pytest.raises(InputError, match="serving is on this machine"):
+        pipeline.check(flags)
+
+
 def test_every_field_of_every_component_has_a_type_that_the_reader_can_follow():
     for component in MAKES:
         for field in dataclasses.fields(component):

@@ -8,6 +8,7 @@ import pytest
 from storage_contract import blessed_model
 from toy_pipeline import CONFIG, save_model, steps, write_pipeline
 
+from graphgate.components.evaluator import Evaluator
 from graphgate.components.pusher import Pusher
 from graphgate.core.artifacts.versions import list_versions
 from graphgate.core.errors import InputError
@@ -66,7 +67,7 @@ def test_the_baseline_is_the_latest_pushed_model_and_a_refusal_says_why(gate_onl
     assert main(["run", str(tmp_path / "pipeline.yaml")]) == 3
     said = capsys.readouterr().out
     assert "south" in said
-    assert "push: evaluate refused the model" in said
+    assert "push (skipped: evaluate refused the model)" in said
 
     shutil.rmtree(tmp_path / "work")
     lineage = read_lineage(tmp_path / "serving")
@@ -87,6 +88,23 @@ def test_a_step_runs_again_when_its_data_changes_its_artifact_is_damaged_or_on_r
     assert gate_only.run().steps["evaluate"].artifact.properties["rows"] == 9
     with pytest.raises(InputError, match='did you mean "evaluate"'):
         gate_only.run(rerun=["evalute"])
+
+
+def test_a_model_replaced_while_a_step_starts_is_not_remembered_as_the_old_one(gate_only, tmp_path, monkeypatch):
+    shutil.copytree(tmp_path / "model", tmp_path / "first")
+    run = Evaluator.run
+
+    def retrain_then_run(*arguments):
+        save_model(tmp_path / "model", scale=0.0)
+        return run(*arguments)
+
+    measure = replace(gate_only, steps={"evaluate": replace(gate_only.steps["evaluate"], baseline=None)})
+    with monkeypatch.context() as patch:
+        patch.setattr(Evaluator, "run", retrain_then_run)
+        measure.run()
+    shutil.rmtree(tmp_path / "model")
+    os.rename(tmp_path / "first", tmp_path / "model")
+    assert measure.run().steps["evaluate"].artifact.inputs["model"] == model_hash(tmp_path / "model")
 
 
 def test_an_evaluation_with_no_thresholds_stops_nothing_but_blesses_nothing(gate_only, tmp_path):
