@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from .. import storage
 from .artifact import MANIFEST, Artifact
-from .hashing import digest_folder
+from .hashing import digest_folder, hash_folder
 
 # A server takes a version for a model once one of these is there.
 _GRAPH_FILES = ("saved_model.pbtxt", "saved_model.pb")
@@ -25,6 +25,18 @@ def list_versions(destination: str) -> list[Version]:
 
 def holds_graph(folder: str) -> bool:
     return any(storage.file_info(storage.join(folder, name)) for name in _GRAPH_FILES)
+
+
+def choose_baseline(destination: str, candidate_hash: str) -> tuple[str | None, str]:
+    """The version to compare a candidate with, if any, and the hash of the one now serving ("" for none).
+
+    A candidate that is serving already is compared with the one it replaced, as it was then; so a rerun is a no-op.
+    """
+    versions = list_versions(destination)
+    serving = hash_folder(versions[-1].path) if versions else ""
+    if serving == candidate_hash:
+        versions.pop()
+    return versions[-1].path if versions else None, serving
 
 
 def next_version(destination: str) -> Version:

@@ -15,7 +15,7 @@ from ...components.running import prepare
 from ...core import storage
 from ...core.artifacts import Artifact, hash_folder
 from ...core.artifacts.draft import explain_unwritable
-from ...core.artifacts.versions import list_versions
+from ...core.artifacts.versions import choose_baseline
 from ...core.errors import InputError, ModelError, suggest
 from ...core.models.locating import model_hash
 from .keys import Hashed, check_inputs, step_key
@@ -145,12 +145,10 @@ class _Run:
         assert isinstance(push, Pusher)
         candidate = self._resolve(push.model) if isinstance(push.model, From) else push.model
         assert candidate is not None
-        versions = reversed(list_versions(os.fspath(push.destination)))
-        pushed = (Hashed(version.path, hash_folder(version.path)) for version in versions)
-        latest = next(pushed, None)
-        self._serving[name] = latest.content_hash if latest else ""
-        # A model that is serving already is compared with the one it replaced, as it was then; so a rerun is a no-op.
-        return next(pushed, None) if latest and latest.content_hash == model_hash(candidate) else latest
+        candidate_hash = model_hash(candidate)
+        path, serving = choose_baseline(os.fspath(push.destination), candidate_hash)
+        self._serving[name] = serving
+        return None if path is None else Hashed(path, hash_folder(path) if serving == candidate_hash else serving)
 
     def _write_report(self) -> str | None:
         from ...core.results.report import render_report

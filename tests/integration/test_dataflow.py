@@ -1,24 +1,31 @@
 """Submissions to a mock of the service, whose staged jobs are replayed with nothing of ours but the staged wheel."""
 
+import contextlib
 import json
 import os
+import shutil
 import site
 import subprocess
 import sys
 import venv
+import zipfile
 from pathlib import Path
 
 import pytest
+from apache_beam.runners.dataflow.dataflow_runner import DataflowPipelineResult
 from dataflow_mock import mock_dataflow
+from google.cloud.dataflow import JobState
 from pandas.testing import assert_frame_equal
+from same_pipeline import SamePipeline
 from toy_pipeline import ROWS, save_model, write_pipeline
 
 from graphgate.core.artifacts import Artifact
 from graphgate.core.results.loading import load_evaluation
 from graphgate.pipelines.cli import main
-from graphgate.pipelines.dag import read_lineage
+from graphgate.pipelines.dag import load_pipeline
 
-DEPLOY = Path(__file__).parents[2] / "deploy"
+CHECKOUT = Path(__file__).parents[2]
+DEPLOY = CHECKOUT / "deploy"
 
 REPLAY = """
 import sys
@@ -39,28 +46,25 @@ assert ours and all(file.startswith(sys.prefix) for file in ours), ours
 """
 
 
-class Worker:
+def install(wheel, folder):
     """A fresh environment. It borrows the dependencies' folder, but not its .pth files, which lead to the checkout."""
+    venv.create(folder, symlinks=True)
+    python = folder / "bin/python"
+    pip = [sys.executable, "-m", "pip", "--python", python, "--disable-pip-version-check"]
+    subprocess.run([*pip, "install", "--quiet", "--no-index", "--no-deps", wheel], check=True)
+    (packages,) = folder.glob("lib/python*/site-packages")
+    (packages / "dependencies.pth").write_text("\n".join(site.getsitepackages()))
+    return python
 
+
+class Worker:
     def __init__(self, folder):
-        self.folder = folder
-        venv.create(folder, symlinks=True)
-        self.python = folder / "bin/python"
-        self.installed = False
+        self.folder, self.python = folder, None
 
     def replay(self, job):
-        staged = next(
-            value
-            for name, value in job["environment"]["sdkPipelineOptions"]["options"].items()
-            if name == "pipelineUrl"
-        )
-        if not self.installed:
-            (wheel,) = Path(staged).parent.glob("graphgate-*.whl")
-            pip = [sys.executable, "-m", "pip", "--python", self.python, "--disable-pip-version-check"]
-            subprocess.run([*pip, "install", "--quiet", "--no-index", "--no-deps", wheel], check=True)
-            (packages,) = self.folder.glob("lib/python*/site-packages")
-            (packages / "dependencies.pth").write_text("\n".join(site.getsitepackages()))
-            self.installed = True
+        staged = Path(job["environment"]["sdkPipelineOptions"]["options"]["pipelineUrl"])
+        (wheel,) = staged.parent.glob("graphgate-*.whl")
+        self.python = self.python or install(wheel, self.folder)
         environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
         subprocess.run([self.python, "-I", "-c", REPLAY, staged], cwd=self.folder, env=environment, check=True)
 
@@ -95,12 +99,52 @@ def assert_same_as_a_local_run(folder, evaluate):
     assert_frame_equal(remote.metrics, local.metrics, check_like=True)
 
 
-def test_the_whole_pipeline_runs_from_its_staged_jobs(service, worker, evaluate, capsys):
+def test_the_whole_pipeline_runs_from_its_staged_jobs_with_its_files_on_gcs(
+    service, worker, gs_endpoint, tmp_path, capsys
+):
+    example = load_pipeline(CHECKOUT / "configs/dataflow_pipeline.yaml").beam_args
+    pipeline = SamePipeline("gs://bucket/dataflow", tmp_path)
     service.on_submit = worker.replay
-    assert main(["run", "pipeline.yaml", *service.flags]) == 0
+    pipeline.push_the_first_model()
+    pipeline.refuse_the_harmful_model([*example, *service.flags])
     assert len(service.jobs) == 3
     assert "Dataflow job job-3" in capsys.readouterr().err
-    assert_same_as_a_local_run(read_lineage("serving").blessings[1].path, evaluate)
+    for job in service.jobs:
+        (pool,) = job["environment"]["workerPools"]
+        assert f"--sdk_container_image={pool['sdkHarnessContainerImages'][0]['containerImage']}" in example
+
+
+def test_an_installed_wheel_stages_what_a_build_would_make(tmp_path):
+    """A git URL is installed by way of the same wheel. The other tests stage from an editable installation."""
+    for layer in ("core", "components", "pipelines"):
+        shutil.copytree(CHECKOUT / layer, tmp_path / "source" / layer)
+    for name in ("pyproject.toml", "setup.py", "README.md", "LICENSE"):
+        shutil.copy(CHECKOUT / name, tmp_path / "source")
+    build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path / "built"]
+    subprocess.run([*build, tmp_path / "source"], check=True, stdout=subprocess.DEVNULL)
+    shutil.rmtree(tmp_path / "source")
+    (built,) = (tmp_path / "built").iterdir()
+    stage = "from graphgate.components.running.wheel import write_wheel; write_wheel('.')"
+    subprocess.run([install(built, tmp_path / "launcher"), "-I", "-c", stage], cwd=tmp_path, check=True)
+
+    def package(wheel):
+        with zipfile.ZipFile(wheel) as archive:
+            return {name: archive.read(name) for name in archive.namelist() if name.startswith("graphgate/")}
+
+    assert "graphgate/core/results/report/assets/report.html" in package(built)
+    assert package(tmp_path / built.name) == package(built)
+
+
+def test_an_interrupt_cancels_the_job(service, evaluate, monkeypatch):
+    def interrupt(result):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(DataflowPipelineResult, "wait_until_finish", interrupt)
+    service.state = "JOB_STATE_RUNNING"
+    with contextlib.suppress(KeyboardInterrupt):
+        main(["evaluate", *evaluate, "--output=out", *service.flags])
+    assert [JobState(update["requestedState"]) for update in service.updates] == [JobState.JOB_STATE_CANCELLED]
+    assert not os.path.exists("out")
 
 
 @pytest.mark.parametrize(

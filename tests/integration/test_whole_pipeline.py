@@ -7,33 +7,27 @@ import subprocess
 import sys
 from pathlib import Path
 
-from pandas.testing import assert_frame_equal
+from same_pipeline import SamePipeline
 from toy_pipeline import save_model, write_pipeline
 
 from graphgate.core import storage
-from graphgate.core.results.loading import load_evaluation
 from graphgate.pipelines.cli import main
 from graphgate.pipelines.dag import load_pipeline, read_lineage
 
 CHECKOUT = Path(__file__).parents[2]
 
 
-def test_data_models_artifacts_and_pushes_on_a_store(store_folder, tmp_path, capsys):
-    file = write_pipeline(store_folder)
-    storage.copy_folder(save_model(tmp_path / "model"), f"{store_folder}/model")
-    assert main(["run", file]) == 0
-    serving = read_lineage(f"{store_folder}/serving")
+def test_data_models_artifacts_and_pushes_on_a_store(store_folder, tmp_path):
+    pipeline = SamePipeline(store_folder, tmp_path)
+    pipeline.push_the_first_model()
+    assert [step.reused for step in load_pipeline(pipeline.file).run().steps.values()] == [True, True, True, False]
+    pipeline.refuse_the_harmful_model()
 
-    write_pipeline(tmp_path)
-    flags = [f"--examples={tmp_path}/rows.csv", f"--config={tmp_path}/gate.pbtxt", f"--model={tmp_path}/model"]
-    assert main(["evaluate", *flags, f"--output={tmp_path}/local"]) == 0
-    assert_frame_equal(load_evaluation(serving.blessings[1].path).metrics, load_evaluation(tmp_path / "local").metrics)
 
-    capsys.readouterr()
-    storage.copy_folder(save_model(tmp_path / "model", harmful=True), f"{store_folder}/model")
-    assert main(["run", file]) == 3
-    assert "south" in capsys.readouterr().out
-    assert read_lineage(f"{store_folder}/serving") == serving
+def test_the_same_on_a_disk(tmp_path):
+    pipeline = SamePipeline(tmp_path / "pipeline", tmp_path)
+    pipeline.push_the_first_model()
+    pipeline.refuse_the_harmful_model()
 
 
 def test_a_run_killed_while_it_evaluates_resumes_there(tmp_path):

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
@@ -14,6 +15,8 @@ class MockDataflow(ThreadingHTTPServer):
         self.jobs = []
         self.state = "JOB_STATE_DONE"
         self.on_submit = lambda job: None
+        self.updates = []
+        self.workers = ThreadPoolExecutor(1)
         self.flags = [
             "--runner=DataflowRunner",
             "--project=my-project",
@@ -27,13 +30,25 @@ class MockDataflow(ThreadingHTTPServer):
 
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
-        job = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        job = self._request()
         self.server.jobs.append(job)
-        self.server.on_submit(job)
-        self.do_GET()
+        self.server.work = self.server.workers.submit(self.server.on_submit, job)
+        self._answer("JOB_STATE_PENDING")
 
     def do_GET(self):
-        body = json.dumps({"id": f"job-{len(self.server.jobs)}", "currentState": self.server.state}).encode()
+        """Answers when the work is over, since Beam would sleep for five seconds after each other answer."""
+        self._answer("JOB_STATE_FAILED" if self.server.work.exception() else self.server.state)
+
+    def do_PUT(self):
+        self.server.updates.append(self._request())
+        self.server.state = "JOB_STATE_CANCELLED"
+        self.do_GET()
+
+    def _request(self):
+        return json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+
+    def _answer(self, state):
+        body = json.dumps({"id": f"job-{len(self.server.jobs)}", "currentState": state}).encode()
         self.send_response(200)
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
@@ -45,7 +60,7 @@ class _Handler(BaseHTTPRequestHandler):
 
 @contextlib.contextmanager
 def mock_dataflow(staging):
-    with MockDataflow(staging) as server:
+    with MockDataflow(staging) as server, server.workers:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         try:
             yield server
