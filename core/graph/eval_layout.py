@@ -8,8 +8,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import tensorflow as tf
-
 from ..errors import ModelError
 from .collections import get_node_map, get_node_wrapped_tensor_info, naming_collection
 from .dataflow import Dataflow, node_name
@@ -90,9 +88,9 @@ def _from_signature(meta_graph: Any) -> EvalLayout:
     initializer = None
     if "iterator_initializer" in inputs:
         node = Dataflow(meta_graph.graph_def.node).nodes.get(node_name(inputs["iterator_initializer"].name))
-        if node is None or node.op != "Const":
+        if node is None or node.op != "Const" or len(node.attr["value"].tensor.string_val) != 1:
             raise ModelError('"iterator_initializer" in the "eval" signature is not a constant that names an op')
-        initializer = node_name(tf.make_ndarray(node.attr["value"].tensor).item().decode())
+        initializer = node_name(node.attr["value"].tensor.string_val[0].decode(errors="replace"))
     return EvalLayout(
         generation=3,
         records=tensor_name(next(iter(fed.values())).name),

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from tensorflow.python.framework import op_def_registry
+from .installed import is_registered
 
 PYTHON_OPS = frozenset({"PyFunc", "PyFuncStateless", "EagerPyFunc"})
 
@@ -73,4 +73,4 @@ def drop_unused_functions(graph_def: Any) -> None:
 
 
 def _unknown(names: set[str], graph_def: Any) -> list[str]:
-    return sorted(name for name in names - set(library_of(graph_def)) if op_def_registry.get(name) is None)
+    return sorted(name for name in names - set(library_of(graph_def)) if not is_registered(name))

@@ -5,11 +5,11 @@ from typing import Any
 
 from google.protobuf import text_format
 from google.protobuf.message import DecodeError
-from tensorflow.core.protobuf import meta_graph_pb2, saved_model_pb2
 
 from .. import storage
 from ..errors import InputError, ModelError
 from .collections import entries, naming_collection
+from .installed import message_class
 
 INIT_OP_SIGNATURE = "__saved_model_init_op"
 INIT_OP_COLLECTIONS = ("saved_model_main_op", "legacy_init_op")
@@ -19,11 +19,17 @@ _TRAIN_OP_SIGNATURE = "__saved_model_train_op"
 
 def read_saved_model(folder: str) -> Any:
     """The SavedModel message in `saved_model.pb` or `saved_model.pbtxt`."""
+    from tensorflow.core.protobuf import saved_model_pb2
+
+    return read_into(saved_model_pb2.SavedModel(), folder)
+
+
+def read_into(saved_model: Any, folder: str) -> Any:
+    """Fills and returns an empty SavedModel message."""
     binary, text = storage.join(folder, "saved_model.pb"), storage.join(folder, "saved_model.pbtxt")
     path = next(filter(storage.exists, (binary, text)), None)
     if path is None:
         raise InputError(f"{folder} holds no saved_model.pb or saved_model.pbtxt")
-    saved_model = saved_model_pb2.SavedModel()
     try:
         if path == binary:
             saved_model.ParseFromString(storage.read_bytes(path))
@@ -46,16 +52,18 @@ def tags_of(meta_graph: Any) -> frozenset[str]:
 
 
 def select_meta_graph(saved_model: Any, tags: str | Iterable[str] | None = None) -> Any:
-    """The meta graph with exactly these tags. With none: the only one, or else the one tagged `serve`."""
+    """The meta graph with exactly these tags. With none: the only one, or else the one tagged `serve`, or the untagged."""
     wanted = tag_set(tags or ())
     if not wanted and len(saved_model.meta_graphs) == 1:
         return saved_model.meta_graphs[0]
-    wanted = wanted or frozenset({"serve"})
-    for meta_graph in saved_model.meta_graphs:
-        if tags_of(meta_graph) == wanted:
-            return meta_graph
+    # TensorFlow Hub's TF1 modules leave the graph for inference untagged.
+    choices = [wanted] if wanted else [frozenset({"serve"}), frozenset()]
+    for choice in choices:
+        for meta_graph in saved_model.meta_graphs:
+            if tags_of(meta_graph) == choice:
+                return meta_graph
     known = " and ".join(_spell(tags_of(meta_graph)) for meta_graph in saved_model.meta_graphs)
-    raise InputError(f"the model has no graph tagged {_spell(wanted)}; choose among its tag sets: {known}")
+    raise InputError(f"the model has no graph tagged {_spell(choices[0])}; choose among its tag sets: {known}")
 
 
 def signature_defs(meta_graph: Any) -> dict[str, Any]:
@@ -86,7 +94,7 @@ def asset_files(meta_graph: Any) -> dict[str, str]:
     assets = list(meta_graph.asset_file_def)
     if not assets:
         for wrapped in entries(meta_graph, ASSETS_COLLECTION, "any_list"):
-            assets.append(meta_graph_pb2.AssetFileDef())
+            assets.append(message_class("AssetFileDef")())
             with naming_collection(ASSETS_COLLECTION):
                 if not wrapped.Unpack(assets[-1]):
                     raise ModelError(f'it holds "{wrapped.type_url}" where a tensorflow.AssetFileDef belongs')

@@ -12,7 +12,7 @@ from typing import Any
 
 from .dataflow import Dataflow, data_inputs, node_name
 from .eval_layout import EvalLayout
-from .functions import called_functions, library_of, named_functions
+from .functions import PYTHON_OPS, called_functions, library_of, named_functions
 from .nodes import component_names
 
 _VARIABLES = frozenset({"Variable", "VariableV2", "VarHandleOp"})
@@ -49,7 +49,9 @@ def find_metric_state(graph_def: Any, layout: EvalLayout) -> MetricState:
     library = library_of(graph_def)
     variables = {name: name for name, node in flow.nodes.items() if node.op in _VARIABLES}
     predictions = [name for info in layout.predictions.values() for name in component_names(info)]
-    in_model = {node.name for node in flow.upstream(predictions)[0]}
+    model = flow.upstream(predictions)[0]
+    in_model = {node.name for node in model}
+    written_by_model = {variable for variable, _ in _Body(model, variables, (), library).writes()}
     updating = {
         name: [node for node in flow.upstream([ops.update])[0] if node.name not in in_model or node.op in _VARIABLES]
         for name, ops in layout.metrics.items()
@@ -67,19 +69,23 @@ def find_metric_state(graph_def: Any, layout: EvalLayout) -> MetricState:
     for name, ops in layout.metrics.items():
         valuing, _ = flow.upstream([ops.value])
         read = {node.name for node in valuing if node.name in state}
-        called = [
-            node for function in called_functions(graph_def, updating[name]).values() for node in function.node_def
-        ]
+        nodes = [*updating[name], *valuing]
+        functions = called_functions(graph_def, nodes).values()
+        ops_run = {node.op for body in (nodes, *(function.node_def for function in functions)) for node in body}
         if read & unmergeable:
             refused[name] = f'its variable "{min(read & unmergeable)}" is not a running sum, so it cannot be merged'
-        elif any(node.op.startswith(_CONTAINER_WRITERS) for node in [*updating[name], *called]):
+        elif any(op.startswith(_CONTAINER_WRITERS) for op in ops_run):
             refused[name] = "it keeps its state in a table or a queue, which cannot be merged"
+        elif ops_run & PYTHON_OPS:
+            refused[name] = "it calls Python code, which a SavedModel does not hold"
+        elif any(node.name in written_by_model for node in valuing):
+            refused[name] = "its state changes whenever the model predicts, so it cannot be kept apart by slice"
         elif reads_batch(valuing, layout):
             refused[name] = "its value is computed from one batch, not from state that it gathers"
         else:
             kept |= read
-    updates = dict.fromkeys(ops.update for name, ops in layout.metrics.items() if written[name] & kept)
     accepted = tuple(sorted(set(layout.metrics) - set(refused)))
+    updates = dict.fromkeys(ops.update for name, ops in layout.metrics.items() if written[name] & kept)
     return MetricState(tuple(sorted(kept)), accepted, tuple(updates), refused)
 
 

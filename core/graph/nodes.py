@@ -1,14 +1,15 @@
-"""Dense, sparse and ragged tensors as TensorInfo messages, and those wrapped as the nodes of a collection."""
+"""Dense, sparse and ragged tensors as TensorInfo messages, and those wrapped as the nodes of a collection.
+
+TensorFlow is imported only by what handles tensors, so that a graph's file can be read without it.
+"""
 
 from typing import Any
 
-import tensorflow as tf
 from google.protobuf import any_pb2
 from google.protobuf.message import DecodeError
-from tensorflow.core.protobuf import meta_graph_pb2, struct_pb2
-from tensorflow.python.saved_model import nested_structure_coder
 
 from ..errors import ModelError
+from .installed import message_class
 
 
 def encode_tensor_node(tensor: Any) -> any_pb2.Any:
@@ -25,7 +26,7 @@ def decode_tensor_node(graph: Any, node: any_pb2.Any) -> Any:
 
 def unwrap_node(node: any_pb2.Any) -> Any:
     """The TensorInfo inside a node."""
-    info = meta_graph_pb2.TensorInfo()
+    info = message_class("TensorInfo")()
     try:
         if not node.Unpack(info):
             raise ModelError(f'a node holds "{node.type_url}" where a tensorflow.TensorInfo belongs')
@@ -38,12 +39,15 @@ def unwrap_node(node: any_pb2.Any) -> Any:
 
 def tensor_info(tensor: Any) -> Any:
     """The TensorInfo of a dense, sparse or ragged tensor of a graph."""
+    import tensorflow as tf
+    from tensorflow.python.saved_model import nested_structure_coder
+
     if isinstance(tensor, tf.Variable):
         tensor = tf.convert_to_tensor(tensor)
     parts = tf.nest.flatten(tensor, expand_composites=True)
     if not tf.is_tensor(tensor) or not all(map(tf.is_symbolic_tensor, parts)):
         raise TypeError(f"expected a dense, sparse or ragged tensor of a graph, not {type(tensor).__name__}")
-    info = meta_graph_pb2.TensorInfo(dtype=tensor.dtype.as_datatype_enum, tensor_shape=tensor.shape.as_proto())
+    info = tf.compat.v1.TensorInfo(dtype=tensor.dtype.as_datatype_enum, tensor_shape=tensor.shape.as_proto())
     if isinstance(tensor, tf.Tensor):
         info.name = tensor.name
     elif isinstance(tensor, tf.SparseTensor):
@@ -59,6 +63,8 @@ def tensor_info(tensor: Any) -> Any:
 
 def find_tensor(graph: Any, info: Any) -> Any:
     """The tensor of `graph` that a TensorInfo names."""
+    import tensorflow as tf
+
     parts = []
     for name in component_names(info):
         try:
@@ -69,7 +75,10 @@ def find_tensor(graph: Any, info: Any) -> Any:
         return parts[0]
     with graph.as_default():
         if info.HasField("coo_sparse"):
-            return tf.SparseTensor(*parts)
+            sparse = tf.SparseTensor(*parts)
+            if sparse.shape.is_compatible_with(declared := _declared_shape(info)):
+                sparse.set_shape(declared)  # its components do not hold the static sizes
+            return sparse
         return tf.nest.pack_sequence_as(type_spec(info), parts, expand_composites=True)
 
 
@@ -92,10 +101,18 @@ def tensor_name(name: str) -> str:
 
 def type_spec(info: Any) -> Any:
     """The TensorSpec, SparseTensorSpec or RaggedTensorSpec that a TensorInfo declares."""
+    import tensorflow as tf
+    from tensorflow.python.saved_model import nested_structure_coder
+
     if info.HasField("composite_tensor"):
-        encoded = struct_pb2.StructuredValue(type_spec_value=info.composite_tensor.type_spec)
+        encoded = message_class("StructuredValue")(type_spec_value=info.composite_tensor.type_spec)
         return nested_structure_coder.decode_proto(encoded)
-    # Early exporters left the shape out, which is not to say that the tensor is a scalar.
-    shape = tf.TensorShape(info.tensor_shape if info.HasField("tensor_shape") else None)
     kind = tf.SparseTensorSpec if info.HasField("coo_sparse") else tf.TensorSpec
-    return kind(shape, tf.as_dtype(info.dtype).base_dtype)
+    return kind(_declared_shape(info), tf.as_dtype(info.dtype).base_dtype)
+
+
+def _declared_shape(info: Any) -> Any:
+    import tensorflow as tf
+
+    # Early exporters left the shape out, which is not to say that the tensor is a scalar.
+    return tf.TensorShape(info.tensor_shape if info.HasField("tensor_shape") else None)

@@ -2,29 +2,42 @@
 
 from typing import Any
 
-import tensorflow as tf
+from .functions import all_nodes
 
 _BUCKETIZE = "BoostedTreesBucketize"
 
 
+def needed_repairs(meta_graph: Any) -> list[str]:
+    """What `repair` would do."""
+    needed = []
+    if bare := _bare_saver_names(meta_graph.saver_def):
+        needed.append(f'added ":0" to the SaverDef\'s {" and ".join(bare)}')
+    if count := sum(node.op == _BUCKETIZE for node in all_nodes(meta_graph.graph_def)):
+        needed.append(f"replaced {_BUCKETIZE}, whose kernel TensorFlow has removed, in {count} nodes")
+    return needed
+
+
 def repair(meta_graph: Any) -> list[str]:
     """Repairs the meta graph in place, and says what was done."""
-    return [done for done in (_complete_saver_names(meta_graph), _replace_bucketize(meta_graph.graph_def)) if done]
+    needed = needed_repairs(meta_graph)
+    if needed:
+        saver = meta_graph.saver_def
+        for name in _bare_saver_names(saver):
+            setattr(saver, name, getattr(saver, name) + ":0")
+        _replace_bucketize(meta_graph.graph_def)
+    return needed
 
 
-def _complete_saver_names(meta_graph: Any) -> str | None:
-    saver = meta_graph.saver_def
-    bare = [name for name in ("filename_tensor_name", "save_tensor_name") if ":" not in (getattr(saver, name) or ":")]
-    for name in bare:
-        setattr(saver, name, getattr(saver, name) + ":0")
-    return f'added ":0" to the SaverDef\'s {" and ".join(bare)}' if bare else None
+def _bare_saver_names(saver: Any) -> list[str]:
+    return [name for name in ("filename_tensor_name", "save_tensor_name") if ":" not in (getattr(saver, name) or ":")]
 
 
-def _replace_bucketize(graph_def: Any) -> str | None:
+def _replace_bucketize(graph_def: Any) -> None:
     """Turns each such node into a call of a function that gives the same buckets."""
+    import tensorflow as tf
+
     bodies = [(graph_def.node, {}), *((function.node_def, function.ret) for function in graph_def.library.function)]
     functions: dict[int, Any] = {}
-    replaced = 0
     for nodes, returns in bodies:
         names = set()
         for node in nodes:
@@ -40,13 +53,11 @@ def _replace_bucketize(graph_def: Any) -> str | None:
             node.attr["Tout"].list.type.extend([tf.int32.as_datatype_enum] * count)
             names.add(node.name)
         if names:
-            replaced += len(names)
             for node in nodes:
                 node.input[:] = [_rename_output(reference, names) for reference in node.input]
             for key in returns:
                 returns[key] = _rename_output(returns[key], names)
     graph_def.library.function.extend(functions.values())
-    return f"replaced {_BUCKETIZE}, whose kernel TensorFlow has removed, in {replaced} nodes" if replaced else None
 
 
 def _rename_output(reference: str, nodes: set[str]) -> str:
@@ -55,6 +66,8 @@ def _rename_output(reference: str, nodes: set[str]) -> str:
 
 
 def _bucketize_function(count: int) -> Any:
+    import tensorflow as tf
+
     def bucketize(*inputs: Any) -> list[Any]:
         return [
             tf.minimum(tf.searchsorted(boundaries, tf.reshape(values, [-1])), tf.maximum(tf.size(boundaries) - 1, 0))

@@ -32,7 +32,7 @@ class CallableModel(Model):
     - `predict(fare, miles)`: those features, as arrays;
     - `predict(features)`: a dict of the features in `input_features`, or else of all but labels and weights;
     - `predict(records)`: the serialized records;
-    - a method of an estimator with scikit-learn's `feature_names_in_`: a DataFrame of those columns.
+    - a method of an estimator with scikit-learn's `feature_names_in_`: a DataFrame of those columns, NaN if missing.
 
     It returns an array, or a dict of arrays, with a row for each row.
     """
@@ -63,7 +63,8 @@ class CallableModel(Model):
         if self._style == _RECORDS:
             inputs = {_RECORDS: batch.records.numpy()}
         else:
-            inputs = {name: _as_array(batch.columns[feature], feature) for name, feature in self._features.items()}
+            gaps = self._style == "frame"  # an estimator may impute, and says so if it cannot
+            inputs = {name: _as_array(batch.columns[key], key, gaps) for name, key in self._features.items()}
 
         def run_piece(rows: Array) -> dict[str, Array]:
             return self._call({name: values[rows] for name, values in inputs.items()}, len(rows))
@@ -125,7 +126,7 @@ def _inputs(
     if (fitted := getattr(owner, "feature_names_in_", None)) is not None:
         return "frame", tuple(map(str, fitted))
     try:
-        parameters = inspect.signature(getattr(function, "forward", function)).parameters.values()
+        parameters = inspect.signature(function).parameters.values()
     except ValueError as error:
         raise InputError(f"the parameters of {location} are unknown; wrap it in a Python function") from error
     names = [
@@ -149,7 +150,7 @@ def _inputs(
     return _ALL_FEATURES, tuple(name for name in available if name not in hidden)
 
 
-def _as_array(column: Column, feature: str) -> Array:
+def _as_array(column: Column, feature: str, allow_gaps: bool) -> Array:
     """`[rows]` or `[rows, width]`. Rows of unequal length are an object array of arrays, empty where one is missing."""
     values = column.values
     if column.kind == "bytes":
@@ -159,6 +160,10 @@ def _as_array(column: Column, feature: str) -> Array:
         return values
     lengths = column.lengths
     if lengths.max() <= 1 and (missing := np.flatnonzero(lengths == 0)).size:
+        if allow_gaps:
+            filled = np.full(len(column), np.nan, object if column.kind == "bytes" else np.float64)
+            filled[lengths == 1] = values
+            return filled
         problem = f'the feature "{feature}" is missing, and the model needs it'
         raise BadRowsError(missing, f"{problem}; fill it in, or leave it out of the model's inputs")
     if (lengths == lengths[0]).all():

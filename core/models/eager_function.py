@@ -31,7 +31,9 @@ class EagerFunction:
         if not isinstance(results, Mapping) or not all(map(tf.is_tensor, results.values())):
             raise InputError(f"{what} must return a flat dict of tensors, whose keys name the features that it makes")
         self.output_names = tuple(sorted(results))
-        self.parsing = find_parsing(whole.graph.as_graph_def(), [tensor.name for tensor in whole.outputs])
+        self.parsing = find_parsing(
+            whole.graph.as_graph_def(add_shapes=True), [tensor.name for tensor in whole.outputs]
+        )
         self._traces[self.output_names] = whole
 
     def call(self, inputs: Mapping[str, Any], outputs: Collection[str]) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from ..errors import InputError, ModelError, suggest
 from ..graph.nodes import component_names
 from ..graph.parsers import find_parsing
 from .eval_function import EvalFunction
-from .feeding import IMAGE_BATCH_ROWS, record_needs, take_records
+from .feeding import record_needs, rows_per_call, take_records
 from .graph_metrics import Chunk, GraphMetrics, Replay
 from .model import Model, ModelOutput, Needs, Values
 from .rows import as_column, join_rows, row_count
@@ -36,7 +36,7 @@ class EvalGraphModel(Model):
         infos = [*layout.features.values(), *layout.labels.values(), *layout.predictions.values()]
         wanted = [name for info in infos for name in component_names(info)]
         parsing = find_parsing(function.session.graph_def, [*wanted, layout.iterator_initializer or layout.records])
-        limit = batch_rows or (IMAGE_BATCH_ROWS if parsing.decodes_images else None)
+        limit = batch_rows or rows_per_call(parsing)
         self.needs = record_needs(parsing) | Needs(batch_rows=limit)
         self._splitter = Splitter(limit)
         self.graph_metrics = GraphMetrics(function, self._splitter) if layout.metrics else None

@@ -15,7 +15,8 @@ from .casting import cast_numbers
 from .model import Needs
 from .tensors import RaggedValue, SparseValue
 
-IMAGE_BATCH_ROWS = 64  # an encoded image says nothing of the memory that it takes once decoded
+_IMAGE_BATCH_ROWS = 64  # an encoded image says nothing of the memory that it takes once decoded
+_VALUES_PER_TENSOR = 16 << 20
 
 _KINDS: dict[Any, Kind] = {tf.int64: "int", tf.float32: "float", tf.string: "bytes"}
 
@@ -23,6 +24,13 @@ _KINDS: dict[Any, Kind] = {tf.int64: "int", tf.float32: "float", tf.string: "byt
 def record_needs(parsing: Parsing) -> Needs:
     kinds = {name: _KINDS[feature.dtype] for name, feature in parsing.features.items()}
     return Needs(records=True, record_kinds=kinds, lines=parsing.format == "csv")
+
+
+def rows_per_call(parsing: Parsing) -> int | None:
+    """A bound that keeps the tensors inside a model small: they can be a thousand times the size of its input."""
+    bounds = [_IMAGE_BATCH_ROWS] if parsing.decodes_images else []
+    bounds += [max(1, _VALUES_PER_TENSOR // parsing.widest_row)] if parsing.widest_row else []
+    return min(bounds, default=None)
 
 
 def take_records(batch: Batch, rows: Array) -> Any:

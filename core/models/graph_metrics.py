@@ -26,8 +26,11 @@ from .metric_variables import MetricVariables
 from .model import ModelOutput
 from .splitting import Splitter
 
-# The input of such an op has the same rows as its output. This finds the logits behind a probability.
-_SHAPE_PRESERVING = frozenset({"Identity", "Sigmoid", "Softmax", "Tanh", "Relu", "Exp", "Cast", "StopGradient"})
+# If the input of such an op has as many rows as its output, they are the same. This finds the logits behind a score.
+_ROW_PRESERVING = frozenset(
+    {"Identity", "StopGradient", "Cast", "Reshape", "Squeeze", "ExpandDims"}
+    | {"Sigmoid", "Softmax", "LogSoftmax", "Softplus", "Tanh", "Relu", "Exp"}
+)
 
 
 @dataclass(frozen=True)
@@ -127,7 +130,7 @@ class GraphMetrics:
             elif info.HasField("name") and session.tensor(info.name).shape.rank != 0:
                 found[(tensor_name(info.name),)] = None
                 node = session.dataflow.nodes[node_name(info.name)]
-                while node.op in _SHAPE_PRESERVING:
+                while node.op in _ROW_PRESERVING:
                     found[(tensor_name(node.input[0]),)] = None
                     node = session.dataflow.nodes[node_name(node.input[0])]
         found.pop((layout.records,), None)

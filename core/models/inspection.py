@@ -3,28 +3,27 @@
 from collections.abc import Mapping
 from typing import Any
 
-import tensorflow as tf
-
 from .. import storage
 from ..errors import ModelError
 from ..graph.collections import KEY_SUFFIX, entries, get_node_map, naming_collection
 from ..graph.eval_layout import eval_generation, read_eval_layout
 from ..graph.functions import library_of, missing_functions, missing_ops
+from ..graph.installed import message_class
 from ..graph.keys import flat_name
-from ..graph.meta_graph import asset_files, init_op_name, read_saved_model, select_meta_graph, signature_defs, tags_of
+from ..graph.meta_graph import asset_files, init_op_name, read_into, select_meta_graph, signature_defs, tags_of
 from ..graph.metric_state import find_metric_state
-from ..graph.nodes import component_names, type_spec, unwrap_node
-from ..graph.repairs import repair
+from ..graph.nodes import component_names, unwrap_node
+from ..graph.repairs import needed_repairs
 from .locating import find_saved_model
 from .starter_config import starter_config
 
-_FORMS = {tf.TensorSpec: "dense", tf.SparseTensorSpec: "sparse", tf.RaggedTensorSpec: "ragged"}
+_TYPE_NAMES = {"float": "float32", "double": "float64", "half": "float16", "invalid": None}
 
 
 def describe_model(path: str, tags: Any = None) -> dict[str, Any]:
     """Plain values, ready for JSON. With `tags`, only that meta graph is described."""
     folder = find_saved_model(path, eval_graph="eval" in (tags or ()))
-    saved_model = read_saved_model(folder)
+    saved_model = read_into(message_class("SavedModel")(), folder)
     chosen = [select_meta_graph(saved_model, tags)] if tags else list(saved_model.meta_graphs)
     sizes = {storage.relative(file.path, folder): file.size for file in storage.list_files(folder)}
     return {
@@ -65,7 +64,7 @@ def _describe_graph(meta_graph: Any, sizes: Mapping[str, int]) -> dict[str, Any]
         "assets": [{"name": name, "size_bytes": sizes.get(f"assets/{name}")} for name in assets],
         "nodes": len(graph_def.node),
         "functions": sorted(library_of(graph_def)),
-        "repairs": repair(meta_graph),  # last, as it changes the graph
+        "repairs": needed_repairs(meta_graph),
     }
     return description | {"problems": list(dict.fromkeys(problems))}
 
@@ -114,10 +113,15 @@ def _tensors(infos: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _tensor(info: Any) -> dict[str, Any]:
-    description = {"form": "unknown", "dtype": None, "shape": None, "tensors": component_names(info)}
-    try:
-        spec = type_spec(info)
-        shape = None if spec.shape.rank is None else spec.shape.as_list()
-        return description | {"form": _FORMS[type(spec)], "dtype": spec.dtype.name, "shape": shape}
-    except (AttributeError, KeyError, TypeError, ValueError):  # no type at all, or a user's own composite
-        return description
+    form, datatype = "sparse" if info.HasField("coo_sparse") else "dense", info.dtype
+    shape = info.tensor_shape if info.HasField("tensor_shape") else None
+    if info.HasField("composite_tensor"):
+        spec = info.composite_tensor.type_spec
+        form = {spec.RAGGED_TENSOR_SPEC: "ragged", spec.SPARSE_TENSOR_SPEC: "sparse"}.get(spec.type_spec_class, "other")
+        state = spec.type_state.tuple_value.values
+        if form != "other" and len(state) > 1:
+            shape, datatype = state[0].tensor_shape_value, state[1].tensor_dtype_value
+    enum_value = info.DESCRIPTOR.fields_by_name["dtype"].enum_type.values_by_number.get(datatype)
+    name = enum_value.name.removeprefix("DT_").removesuffix("_REF").lower() if enum_value else "invalid"
+    sizes = None if shape is None or shape.unknown_rank else [None if dim.size < 0 else dim.size for dim in shape.dim]
+    return {"form": form, "dtype": _TYPE_NAMES.get(name, name), "shape": sizes, "tensors": component_names(info)}

@@ -10,8 +10,8 @@ from ..graph.eval_layout import EVAL_SIGNATURE, eval_generation, read_eval_layou
 from ..graph.meta_graph import signature_defs, tags_of
 from ..graph.nodes import component_names
 from ..graph.parsers import find_parsing
+from .choosing import choose_meta_graph, choose_signature
 from .model import usual_output
-from .saved_model import choose_meta_graph, choose_signature
 
 _NOT_RESULTS = ("Assign", "Save", "Restore", "NoOp", "Const", "Placeholder", "Var", "Identity", "ReadVariable", "Merge")
 _MOST_NAMES = 12

@@ -12,7 +12,7 @@ from ..data.column import Column
 from ..data.features import RECORD_FEATURE, find_column
 from ..errors import InputError, suggest
 from ..graph.parsers import Parsing
-from .feeding import IMAGE_BATCH_ROWS, ColumnInput, record_needs, take_records
+from .feeding import ColumnInput, record_needs, rows_per_call, take_records
 from .model import Model, ModelOutput, Needs, Values
 from .rows import join_rows, row_count, take_rows
 from .splitting import Splitter
@@ -70,8 +70,7 @@ class TensorModel(Model):
             raise InputError(f"the model's inputs disagree on the number of rows: {', '.join(map(str, shapes))}")
         self._fixed_rows: int | None = min(fixed_sizes, default=None)
         self._sized_by_user = bool(batch_rows)
-        default_rows = IMAGE_BATCH_ROWS if function.parsing.decodes_images else None
-        limit = min(filter(None, (batch_rows, self._fixed_rows)), default=default_rows)
+        limit = min(filter(None, (batch_rows, self._fixed_rows)), default=rows_per_call(function.parsing))
         self._splitter = Splitter(limit)
 
         self.needs = Needs(
@@ -89,7 +88,7 @@ class TensorModel(Model):
         if not len(batch) or not names:
             return ModelOutput({name: np.empty(0, np.float32) for name in names})
         columns = {name: fed.check(batch.columns[fed.feature]) for name, fed in self._inputs.items()}
-        row_bytes = sum(column.values.nbytes for column in columns.values()) // len(batch)
+        row_bytes = sum(map(_fed_bytes, columns.values())) // len(batch)
         limit = None if self._sized_by_user or self._fixed_rows else max(1, _CALL_BYTES // max(1, row_bytes))
 
         def run_piece(rows: Array) -> dict[str, Values | None]:
@@ -140,6 +139,14 @@ class TensorModel(Model):
             else:
                 results[name] = values if len(rows) == len(fed_rows) else take_rows(values, np.arange(len(rows)))
         return results
+
+
+def _fed_bytes(column: Column) -> int:
+    if column.kind != "bytes":
+        return column.values.nbytes
+    words = column.values if column.vocabulary is None else column.vocabulary
+    sizes = np.fromiter(map(len, words), np.int64, len(words))
+    return int((sizes if column.vocabulary is None else sizes[column.values]).sum())
 
 
 def _feature_of(name: str, renames: Mapping[str, str], available: Collection[str] | None) -> str:

@@ -15,10 +15,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, beam_args: list[str]) -> int:
-    from ...core.models.locating import find_saved_model
-
-    find_saved_model(args.model)  # a wrong path need not wait for TensorFlow
-
     from rich.console import Console
     from rich.filesize import decimal
 
@@ -85,7 +81,9 @@ def _aligned(tensors: Mapping[str, Any]) -> Iterator[str]:
     for key, tensor in tensors.items():
         sizes = ["..."] if tensor["shape"] is None else ["?" if size is None else str(size) for size in tensor["shape"]]
         form = "" if tensor["form"] == "dense" else f"{tensor['form']} "
-        rows.append((key or "(unnamed)", f"{form}{tensor['dtype']}[{','.join(sizes)}]", ", ".join(tensor["tensors"])))
+        rows.append(
+            (key or "(unnamed)", f"{form}{tensor['dtype'] or '?'}[{','.join(sizes)}]", ", ".join(tensor["tensors"]))
+        )
     widths = [max(len(row[column]) for row in rows) for column in (0, 1)] if rows else []
     return (f"{key:{widths[0]}}  {kind:{widths[1]}}  {names}" for key, kind, names in rows)
 
