@@ -119,6 +119,17 @@ class Encoding:
         numbers = numbers if self.labels == "class" else numbers.reshape(scores.shape)
         return Examples(scores, numbers, splits_of(steps) if self.sequence else None)
 
+    def read_usable(self, head: Head) -> Examples:
+        """Passes over faulty rows, which the job reports with their place or sets aside, unless all rows are."""
+        while True:
+            try:
+                return self.read(head)
+            except BadRowsError as fault:
+                kept = np.delete(np.arange(len(head.predictions)), fault.rows)
+                if not len(kept):
+                    raise
+                head = head.take(kept)
+
     def _read_text(self, labels: Column | None, predictions: Column) -> Examples:
         splits = splits_of(predictions.lengths) if self.sequence else None
         if labels is None:

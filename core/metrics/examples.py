@@ -24,6 +24,15 @@ class Examples:
     def width(self) -> int:
         return int(self.raw_scores.shape[1])
 
+    @property
+    def has_class_ids(self) -> bool:
+        return self.raw_labels is not None and self.raw_labels.ndim == 1
+
+    @property
+    def counts(self) -> Array:
+        """How many examples each row holds."""
+        return np.ones(len(self), np.int64) if self.row_splits is None else np.diff(self.row_splits)
+
     @cached_property
     def scores(self) -> Array:
         return self.raw_scores.astype(np.float64, copy=False)

@@ -19,6 +19,7 @@ class View:
     ranks: tuple[int, ...] = ()  # only the columns with the nth highest scores, from 1
     apart: bool = False  # each column is a group with a value of its own; otherwise the columns are pooled
     column_weights: tuple[float, ...] = ()  # of pooled columns
+    query_key: str | None = None  # top_k is among the rows of a query, not among the columns of a row
 
     @property
     def width(self) -> int:

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any, Protocol, Self
 import numpy as np
 
 from ...arrays import Array
+from ..encoding import Encoding
+from ..view import View
 
 if TYPE_CHECKING:
     from .chunk import Chunk
@@ -34,7 +36,21 @@ class Statistic(ABC):
     @property
     def query_key(self) -> str | None:
         """The feature that groups rows into queries, if this is a statistic of queries."""
-        return None
+        return next((view.query_key for view in self._views), None)
+
+    @property
+    def encodings(self) -> tuple[Encoding, ...]:
+        """Those by which it reads labels and predictions."""
+        return tuple(view.encoding for view in self._views)
+
+    @property
+    def _views(self) -> list[View]:
+        return [value for value in vars(self).values() if isinstance(value, View)]
+
+    @property
+    def for_replicates(self) -> "Statistic":
+        """What stands in for it in the jackknife, where it is kept once for each fold."""
+        return self
 
     @property
     def fan_out(self) -> int:

@@ -1,19 +1,16 @@
 """Scored rows and their slices, with the work that statistics have in common done once."""
 
-from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from typing import Any, TypeVar, cast
 
 import numpy as np
 
 from ...arrays import Array, expand_runs
 from ...slicing.membership import Membership
 from ..examples import Examples
+from ..reading import Reading
 from ..scored import Scored
 from ..view import View
 from .cells import Grouping
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -59,24 +56,13 @@ class Entries:
         return Grouping(ids, space * folds)
 
 
-class Chunk:
+class Chunk(Reading):
     def __init__(self, scored: Scored, membership: Membership) -> None:
-        self.scored = scored
+        super().__init__(scored)
         self.count = membership.count
         rows = membership.rows.astype(np.int64, copy=False)
         folds = None if scored.folds is None else scored.folds.astype(np.uint8)[rows]
         self.rows = Entries(rows, membership.slices.astype(np.int64, copy=False), folds, membership.count)
-        self._shared: dict[Hashable, Any] = {}
-
-    def once(self, key: Hashable, make: Callable[[], T]) -> T:
-        if key not in self._shared:
-            self._shared[key] = make()
-        return cast(T, self._shared[key])
-
-    def examples(self, view: View) -> Examples:
-        encoding = view.encoding
-        whole = self.once(encoding, lambda: encoding.read(self.scored.heads[encoding.head]))
-        return self.once(view.selection, lambda: view.select(whole))
 
     def row_weights(self, view: View) -> Array | None:
         weights = self.scored.heads[view.encoding.head].weights

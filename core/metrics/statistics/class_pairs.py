@@ -71,7 +71,10 @@ class LabelPairs(Statistic):
         counts = present.sum(axis=1)
         repeats = counts[members.index]
         units = Entries(
-            expand_runs(splits_of(counts)[members.index], repeats), np.repeat(members.groups, repeats), None, chunk.count
+            expand_runs(splits_of(counts)[members.index], repeats),
+            np.repeat(members.groups, repeats),
+            None,
+            chunk.count,
         )
         thresholds, width = np.array(self.thresholds), self.view.width
         entries = units.widened(len(thresholds) * width, apart=False)

@@ -25,6 +25,11 @@ class Confusion:
         total: Array = self.fp + self.tn
         return total
 
+    @property
+    def total(self) -> Array:
+        total: Array = self.positives + self.negatives
+        return total
+
 
 @dataclass(frozen=True)
 class Curve:
@@ -64,6 +69,19 @@ class Curve:
     @property
     def negatives(self) -> Array:
         return self._fp[2]
+
+    @property
+    def true_positives_before(self) -> Array:
+        return self._tp[0]
+
+    @property
+    def false_positives_before(self) -> Array:
+        return self._fp[0]
+
+    @property
+    def is_first(self) -> Array:
+        first: Array = np.diff(self.groups, prepend=-1) != 0
+        return first
 
     @cached_property
     def before(self) -> Confusion:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -20,7 +19,7 @@ class Queries:
 
     def __init__(self, chunk: Chunk, view: View, key: str) -> None:
         self._chunk, self._examples = chunk, chunk.examples(view)
-        self._of_row, self.count = chunk.once(("query ids", key), lambda: _query_ids(chunk, key))
+        self._of_row, self.count = chunk.query_ids(key)
         scores = self._examples.raw_scores.ravel()
         of_document = np.repeat(self._examples.per_example(self._of_row), self._examples.width)
         self._order, self.owners = sort_entries(scores, None, of_document)
@@ -47,6 +46,10 @@ class Queries:
     def sum(self, by_document: Array) -> Array:
         return np.bincount(self.owners, by_document, self.count)
 
+    def by_tie(self, by_document: Array) -> Array:
+        """The sum over each run of equal scores."""
+        return np.bincount(np.repeat(np.arange(len(self.tie_sizes)), self.tie_sizes), by_document)
+
     def weights(self, by_row: Array) -> Array:
         weights = np.zeros(self.count)
         weights[self._of_row] = by_row
@@ -60,26 +63,33 @@ class Queries:
             )
         return weights
 
-    @cached_property
-    def entries(self) -> Entries:
-        """A whole query is in every slice that any of its rows is in."""
-        return self._chunk.once(("query entries", self._key), self._entries)
 
-    def _entries(self) -> Entries:
-        rows, count = self._chunk.rows, max(self.count, 1)
-        pairs = Grouping(rows.groups * count + self._of_row[rows.index], rows.group_count * count)
-        slices, queries = np.divmod(pairs.ids, count)
+def query_entries(chunk: Chunk, key: str) -> Entries:
+    """A whole query is in every slice that any of its rows is in."""
+
+    def make() -> Entries:
+        rows, (of_row, count) = chunk.rows, chunk.query_ids(key)
+        pairs = Grouping(rows.groups * count + of_row[rows.index], rows.group_count * count)
+        slices, queries = np.divmod(pairs.ids, max(count, 1))
         folds = None
-        if self._chunk.scored.folds is not None:
+        if chunk.scored.folds is not None:
             folds = np.zeros(count, np.uint8)
-            folds[self._of_row] = self._chunk.scored.folds
+            folds[of_row] = chunk.scored.folds
         return Entries(queries, slices, None if folds is None else folds[queries], rows.group_count)
 
+    return chunk.once(("query entries", key), make)
 
-def _query_ids(chunk: Chunk, key: str) -> tuple[Array, int]:
-    codes, _ = chunk.scored.features[key].coded()
-    used = np.bincount(codes) > 0  # a vocabulary may list values that no row has
-    return (np.cumsum(used) - 1)[codes], int(used.sum())
+
+@dataclass(frozen=True)
+class QueryCount(Sum):
+    key: str
+
+    @property
+    def query_key(self) -> str:
+        return self.key
+
+    def summarize(self, chunk: Chunk, folds: int) -> Cells:
+        return weighted_sum(query_entries(chunk, self.key), None, None, 1, folds)
 
 
 @dataclass(frozen=True)
@@ -96,17 +106,17 @@ class QueryTotal(Sum):
     def query_key(self) -> str:
         return self.key
 
-    def _per_query(self, chunk: Chunk) -> tuple[Queries, Array | None, Array | None]:
+    def _per_query(self, chunk: Chunk) -> tuple[Array | None, Array | None]:
         queries = chunk.once(("queries", self.view.selection, self.key), lambda: Queries(chunk, self.view, self.key))
         by_row = chunk.row_weights(self.view)
         weights = None
         if by_row is not None:
             weights = chunk.once(("query weights", self.view, self.key), lambda: queries.weights(by_row)) ** self.power
-        return queries, None if self.function is None else self.function(queries, *self.arguments), weights
+        return None if self.function is None else self.function(queries, *self.arguments), weights
 
     def summarize(self, chunk: Chunk, folds: int) -> Cells:
-        queries, values, weights = self._per_query(chunk)
-        return weighted_sum(queries.entries, values, weights, 1, folds)
+        values, weights = self._per_query(chunk)
+        return weighted_sum(query_entries(chunk, self.key), values, weights, 1, folds)
 
 
 @dataclass(frozen=True)
@@ -114,10 +124,10 @@ class QueryMaximum(QueryTotal):
     """The largest weighted value instead; NaN for a slice with no query."""
 
     def summarize(self, chunk: Chunk, folds: int) -> Cells:
-        queries, values, weights = self._per_query(chunk)
+        values, weights = self._per_query(chunk)
         assert values is not None
-        grouping = queries.entries.grouping(folds)
-        picked = queries.entries.pick(values if weights is None else values * weights)
+        entries = query_entries(chunk, self.key)
+        grouping, picked = entries.grouping(folds), entries.pick(values if weights is None else values * weights)
         return Cells(grouping.ids, largest(grouping, picked[None].astype(np.float64)), 1, folds, largest)
 
     def finish(self, state: Cells, count: int, without_fold: int | None) -> Array:

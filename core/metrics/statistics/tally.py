@@ -214,6 +214,10 @@ class ScoreTally(Statistic):
     def fan_out(self) -> int:
         return 2 * self.view.encoding.width
 
+    @property
+    def for_replicates(self) -> "ScoreTally":
+        return replace(self, resolution=COARSE)
+
     def summarize(self, chunk: Chunk, folds: int) -> Tally:
         view = self.view
         examples, entries = chunk.examples(view), chunk.score_entries(view)

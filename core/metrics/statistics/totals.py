@@ -7,6 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ...arrays import Array
+from ..encoding import Encoding
+from ..scored import HeadName
 from ..view import View
 from .base import Statistic
 from .cells import Cells, Grouping
@@ -44,22 +46,27 @@ class RowWeight(Sum):
     view: View
     power: int = 1
 
+    @property
+    def encodings(self) -> tuple[Encoding, ...]:
+        return ()
+
     def summarize(self, chunk: Chunk, folds: int) -> Cells:
         weights = chunk.row_weights(self.view)
         return weighted_sum(chunk.rows, None, None if weights is None else weights**self.power, 1, folds)
 
 
 @dataclass(frozen=True)
-class FeatureProduct(Sum):
-    """The sum over rows of these features' product."""
+class ColumnProduct(Sum):
+    """The sum over rows of these columns' product."""
 
-    features: tuple[str, ...]
+    paths: tuple[tuple[str, ...], ...]
+    head: HeadName | None = None
     power: int = 1
 
     def summarize(self, chunk: Chunk, folds: int) -> Cells:
         product = np.ones(len(chunk.scored))
-        for name in self.features:
-            product *= chunk.scored.features[name].values
+        for path in self.paths:
+            product *= chunk.column(path, self.head).values
         return weighted_sum(chunk.rows, product**self.power, None, 1, folds)
 
 
@@ -74,7 +81,6 @@ class Total(Sum):
     function: Callable[..., Array] | None = None
     arguments: tuple[Hashable, ...] = ()
     against: View | None = None  # another model, whose examples are then the function's second argument
-    power: int = 1  # of the weights
 
     @property
     def groups(self) -> int:
@@ -95,7 +101,7 @@ class Total(Sum):
                 values = np.average(values, axis=1, weights=view.column_weights or None, keepdims=True)
         weights = chunk.example_weights(view)
         if weights is not None:
-            weights = np.broadcast_to(weights[:, None] ** self.power, (len(weights), self.groups))
+            weights = np.broadcast_to(weights[:, None], (len(weights), self.groups))
         return weighted_sum(chunk.entries(view, self.groups, apart=True), values, weights, self.groups, folds)
 
 
@@ -150,4 +156,6 @@ def _moments(grouping: Grouping, weights: Array, labels: Array, scores: Array) -
         means.append(grouping.used(mean))
         distances.append(values - mean[slots])
     x, y = distances
-    return np.array([grouping.used(total), *means, *(grouping.sum(weights * a * b) for a, b in ((x, x), (y, y), (x, y)))])
+    return np.array(
+        [grouping.used(total), *means, *(grouping.sum(weights * a * b) for a, b in ((x, x), (y, y), (x, y)))]
+    )
