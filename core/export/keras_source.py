@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import tempfile
 import zipfile
 from collections.abc import Mapping
@@ -41,7 +42,22 @@ def load_keras_file(path: str) -> Any:
         try:
             return keras.models.load_model(local, compile=False, safe_mode=True)
         except (KeyError, OSError, TypeError, ValueError) as error:
-            raise ModelError(f"{path} does not load: {error!s:.600}") from error
+            raise _load_fault(path, str(error)) from error
+
+
+def _load_fault(path: str, said: str) -> InputError | ModelError:
+    """Keras's own advice names arguments that our users cannot pass. A model that needs their code is not broken."""
+    if "safe_mode" in said:
+        return InputError(
+            f"{path} holds Python code, such as a Lambda layer, which is never run from a file. If you trust it, load "
+            "it with safe_mode=False and give the model to Exporter, or save it with model.export()"
+        )
+    if unknown := re.search(r"Could not locate (class|function) '(.+?)'", said):
+        return InputError(
+            f'{path} needs the {unknown[1]} "{unknown[2]}"; register it with keras.saving.register_keras_serializable, '
+            "and name its module with --op-module (op_modules)"
+        )
+    return ModelError(f"{path} does not load: {said:.600}")
 
 
 class KerasSource(TracedSource):
@@ -63,7 +79,9 @@ class KerasSource(TracedSource):
 
         super().__init__("Keras 3 model" if is_keras_3 else "tf-keras model", model, call, specs)
         if is_keras_3 and settings.inputs is None and _symbolic_inputs(model) is None:
-            self.notes = (f"took the inputs to be {model.input_dtype}, as Keras keeps only their shapes; else pass inputs=",)
+            self.notes = (
+                f"took the inputs to be {model.input_dtype}, as Keras keeps only their shapes; else pass inputs=",
+            )
 
     def _name_outputs(self, result: Any) -> dict[str, Any]:
         # Several heads are known by their layers' names. A lone output's layer name changes with each retraining.

@@ -260,6 +260,31 @@ def test_keras_models_without_named_inputs(tmp_path):
         np.testing.assert_allclose(list(signature(**{name: FEEDS[feature]}).values()), expected, atol=1e-6)
 
 
+def test_a_keras_file_that_needs_the_users_code_says_how_to_give_it(tmp_path):
+    import keras
+
+    class Doubled(keras.layers.Layer):
+        def call(self, inputs):
+            return 2 * inputs
+
+    for layer, message in (
+        (keras.layers.Lambda(lambda x: 2 * x), "holds Python code"),
+        (Doubled(), '"Doubled".*--op-mod'),
+    ):
+        keras.Sequential([keras.Input((1,)), layer]).save(tmp_path / "model.keras")
+        with pytest.raises(InputError, match=message):
+            Exporter(tmp_path / "model.keras").run(tmp_path / "export")
+
+
+def test_a_keras_mask_survives(tmp_path):
+    import keras
+
+    layers = [keras.layers.Embedding(5, 2, mask_zero=True), keras.layers.GlobalAveragePooling1D()]
+    model = keras.Sequential([keras.Input((None,), dtype="int32", name="ids"), *layers])
+    served = load_model(Exporter(model).run(tmp_path)).signatures["serving_default"](ids=[[3, 0, 0]])
+    np.testing.assert_allclose(served["output_0"], model.get_weights()[0][[3]], atol=1e-7)
+
+
 def test_a_worker_opens_the_source_again_but_a_live_one_cannot_travel(saved, tmp_path):
     jobs = [Exporter(source).plan(tmp_path) for source in (saved, module_of(lambda n: n, n=NUMBERS))]
     by_path, live = pickle.loads(pickle.dumps(jobs))

@@ -63,7 +63,7 @@ def test_steps_run_in_a_safe_order_however_they_are_listed(folder):
 @pytest.mark.parametrize(
     ("step", "change", "message"),
     [
-        ("evaluate", {"basline": "x"}, 'did you mean "baseline"? (steps.evaluate)'),
+        ("evaluate", {"confg": "x"}, 'did you mean "config"? (steps.evaluate)'),
         ("evaluate", {"baseline": None}, "steps.evaluate.baseline has no value"),
         ("evaluate", {"baseline": {"latest_push": "push"}}, "steps.evaluate.baseline must be a path"),
         ("evaluate", {"discover": "maybe"}, "steps.evaluate.discover must be true or false"),
