@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,11 +10,13 @@ from ..arrays import Array
 from ..metrics.keys import MetricKey
 from ..metrics.planning import PlannedMetric
 from ..metrics.values import MetricValues, Scalar, Vector
-from ..models.graph_metrics import GraphMetrics
 from ..models.opening import open_model
 from ..models.source import ModelSource
 from ..slicing.membership import Membership
 from .scoring import ScoredBatch
+
+if TYPE_CHECKING:
+    from ..models.graph_metrics import GraphMetrics
 
 # TFMA adds these to every eval graph as it loads it, and configs set thresholds on them.
 _COUNT, _WEIGHT = "post_export_metrics/example_count", "post_export_metrics/example_weight"
@@ -67,7 +70,7 @@ class GraphMetricPlan:
     def _has_diff(self, key: MetricKey, keys: Mapping[MetricKey, object]) -> bool:
         return self.baseline is not None and key.model_name != self.baseline and _key(self.baseline, key.name) in keys
 
-    def _of(self, model: str) -> GraphMetrics:
+    def _of(self, model: str) -> "GraphMetrics":
         metrics = open_model(self.sources[model]).graph_metrics
         assert metrics is not None
         return metrics
