@@ -14,8 +14,8 @@ def standard_error(replicates: Array) -> Array:
     return error
 
 
-def interval_of(value: Array, replicates: Array) -> Interval:
+def interval_of(value: Array, replicates: Array, support: Array | None = None) -> Interval:
     """A value that is the same in every fold gets none: a recall of 1 on a dozen positives is not certain."""
     error = standard_error(replicates)
     error = np.where(error > 1e-12 * np.abs(replicates).max(axis=1), error, np.nan)
-    return Interval(value - _T_QUANTILE * error, value + _T_QUANTILE * error, error, FOLDS - 1, replicates)
+    return Interval(value - _T_QUANTILE * error, value + _T_QUANTILE * error, error, FOLDS - 1, replicates, support)

@@ -38,7 +38,9 @@ class Measure:
     kind: Kind = "scalar"
     # How it behaves when rows are left out: a ratio stays, a total shrinks, and an exact value gets no interval.
     sampling: Literal["ratio", "total", "exact"] = "ratio"
-    rests_on: Callable[..., Array] | None = None  # the share of the weight that decides it, such as rows predicted 1
+    rests_on: Callable[..., Array] | None = (
+        None  # the least share of the weight that it hangs on; by default, the rarer outcome's
+    )
     # Parts of its key, where the metric decides them and not the spec.
     name: str | None = None
     top_k: int | None = None

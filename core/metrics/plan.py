@@ -10,22 +10,21 @@ import numpy as np
 from ..arrays import Array
 from ..config.config_pb2 import EvalConfig
 from ..slicing.membership import Membership
-from .defaults import binary_view, default_specs, problem_of
+from .defaults import default_specs
 from .expansion import Expansion, PlannedMetric
 from .jackknife import interval_of
 from .keys import MetricKey
 from .profile import Profile
 from .reading import Reading
+from .report_curves import report_statistic
 from .requests import Request, requests_of
 from .scored import HeadName, Scored
 from .series import Finished, Series
 from .statistics.base import FOLDS, Statistic, Statistics
 from .statistics.chunk import Chunk
-from .statistics.grids import Histogram
 from .sums import scalar_sum, structured_difference
-from .values import CalibrationHistogram, MetricValues, Scalar, Structured
+from .values import CalibrationHistogram, ClassConfusion, MetricValues, Scalar, Structured
 
-_REPORT_BUCKETS = 100
 _NUMBERS_PER_PASS = 1 << 22  # bounds the memory of a chunk with many classes, or with rows in many slices
 
 
@@ -64,14 +63,11 @@ class MetricPlan:
         return tuple(dict.fromkeys(key for statistic in self._slots if (key := statistic.query_key)))
 
     @cached_property
-    def _report_histograms(self) -> dict[HeadName, Histogram]:
+    def _report_statistics(self) -> dict[HeadName, Statistic]:
+        """Of the outputs whose rows some metric has checked."""
         read = {encoding for series in self._expansion.series for s in series.inputs for encoding in s.encodings}
-        return {
-            head: Histogram(binary_view(profile), _REPORT_BUCKETS)
-            for head, profile in self.profiles.items()
-            if self.report_plots and profile.encoding in read and problem_of(profile) == "binary"
-            if profile.probabilities and binary_view(profile).width == 1
-        }
+        profiles = [profile for profile in self.profiles.values() if self.report_plots and profile.encoding in read]
+        return {profile.encoding.head: found for profile in profiles if (found := report_statistic(profile))}
 
     @cached_property
     def _with_intervals(self) -> list[Series]:
@@ -82,7 +78,7 @@ class MetricPlan:
         """Each distinct statistic's position in `Statistics`, and its number of folds."""
         wanted = [statistic for series in self._expansion.series for statistic in series.inputs]
         wanted += [statistic for series in self._with_intervals for statistic in series.size_inputs]
-        folds = dict.fromkeys([*wanted, *self._report_histograms.values()], 1)
+        folds = dict.fromkeys([*wanted, *self._report_statistics.values()], 1)
         folds |= {s.for_replicates: self.folds for series in self._with_intervals for s in series.inputs}
         return {statistic: (index, count) for index, (statistic, count) in enumerate(folds.items())}
 
@@ -116,8 +112,9 @@ class MetricPlan:
                     )
                 else:
                     _add_new(others[series.measure.kind], series.structured(finished))
-            for key, replicates in self._replicates(statistics, finished).items():
-                scalars[key] = replace(scalars[key], interval=interval_of(scalars[key].value, replicates))
+            for key, replicates, support in self._replicates(statistics, finished):
+                if scalars[key].interval is None:
+                    scalars[key] = replace(scalars[key], interval=interval_of(scalars[key].value, replicates, support))
             for key, terms in self._expansion.sums.items():
                 if next(iter(terms)) in scalars:
                     scalars[key] = scalar_sum([(scalars[term], share) for term, share in terms.items()])
@@ -125,9 +122,9 @@ class MetricPlan:
                     others["structured"][key] = structured_difference(*(others["structured"][term] for term in terms))
         return MetricValues(scalars, others["structured"], others["plot"])
 
-    def report_curves(self, statistics: Statistics) -> dict[HeadName, CalibrationHistogram]:
+    def report_curves(self, statistics: Statistics) -> dict[HeadName, CalibrationHistogram | ClassConfusion]:
         finished = self._finisher(statistics)
-        return {head: finished(histogram) for head, histogram in self._report_histograms.items()}
+        return {head: finished(statistic) for head, statistic in self._report_statistics.items()}
 
     def _finisher(self, statistics: Statistics, without_fold: int | None = None) -> Finished:
         @cache
@@ -139,23 +136,21 @@ class MetricPlan:
 
         return finished
 
-    def _replicates(self, statistics: Statistics, finished: Finished) -> dict[MetricKey, Array]:
-        """[slices, folds] for each key; NaN for a slice that is too small."""
-        large = [series.is_large_enough(finished) for series in self._with_intervals]
-        tables = [np.full((*each.shape, FOLDS), np.nan) for each in large]
+    def _replicates(self, statistics: Statistics, finished: Finished) -> Iterator[tuple[MetricKey, Array, Array]]:
+        """Each key with its [slices, folds], which are NaN for a slice that is too small, and its support."""
+        supports = [series.support(finished) for series in self._with_intervals]
+        tables = [np.full((*each.shape, FOLDS), np.nan) for each in supports]
         # Where there are very many slices, nearly all are small.
-        ids = np.flatnonzero(np.any([each.any(axis=0) for each in large], axis=0))
+        ids = np.flatnonzero(np.any([each.any(axis=0) for each in supports], axis=0))
         kept = statistics if len(ids) in (0, statistics.count) else statistics.take(ids)
         for fold in range(FOLDS) if len(ids) else ():
             without = self._finisher(kept, fold)
             for series, table in zip(self._with_intervals, tables, strict=True):
                 scale = FOLDS / (FOLDS - 1) if series.measure.sampling == "total" else 1
                 table[:, ids, fold] = series.values(without) * scale
-        replicates: dict[MetricKey, Array] = {}
-        for series, table, enough in zip(self._with_intervals, tables, large, strict=True):
-            table[~enough] = np.nan
-            _add_new(replicates, zip(series.keys, table, strict=True))
-        return replicates
+        for series, table, support in zip(self._with_intervals, tables, supports, strict=True):
+            table[support == 0] = np.nan
+            yield from zip(series.keys, table, support, strict=True)
 
 
 def _add_new(known: dict[MetricKey, Any], items: Iterable[tuple[MetricKey, Any]]) -> None:

@@ -1,8 +1,13 @@
 """The door to this package: checks a config's metrics, and plans them against the first scored rows."""
 
+from dataclasses import replace
+
+import numpy as np
+
 from ..arrays import Array
 from ..config.config_pb2 import EvalConfig, ModelSpec
 from ..errors import BadRowsError, InputError
+from ..slicing.membership import Membership
 from .defaults import row_loss
 from .encoding import Encoding
 from .expansion import PlannedMetric, models_of, outputs_of
@@ -12,7 +17,7 @@ from .reading import Reading
 from .requests import Request, requests_of
 from .scored import HeadName, Scored
 from .selections import check_spec, selections
-from .statistics.base import FOLDS
+from .statistics.base import FOLDS, Statistics
 
 __all__ = ["MetricPlan", "PlannedMetric", "check_metric_configs", "features_needed", "plan_metrics", "row_losses"]
 
@@ -54,7 +59,17 @@ def plan_metrics(config: EvalConfig, sample: Scored, *, choose_defaults: bool, r
     except BadRowsError as fault:
         if len(fault.rows) == len(sample):  # else the job reports them with their place, or sets them aside
             raise
+    else:
+        if any(request.definition.family == "custom" for requests in readers.values() for request in requests):
+            _rehearse(replace(plan, folds=0), sample)
     return plan
+
+
+def _rehearse(plan: MetricPlan, sample: Scored) -> None:
+    """Takes users' code through every step once, so that its faults show before the job starts."""
+    rows, slices = np.arange(len(sample)), np.zeros(1, np.int64)
+    statistics = plan.summarize(sample, Membership(rows, 0 * rows, 1))
+    plan.compute(Statistics.merge([(statistics, slices)] * 2, 1))
 
 
 def row_losses(plan: MetricPlan, scored: Scored) -> dict[str, Array]:

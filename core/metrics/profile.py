@@ -19,6 +19,7 @@ class Profile:
     activated: bool = False  # the model gives logits, which have been turned into probabilities already
     probabilities: bool = False
     sums_to_one: bool = False
+    score_range: tuple[float, float] = (0.0, 1.0)
     whole_scores: bool = False
     gives_ids: bool = False  # the predictions are of an integer type
     suits_grid: bool = False  # TFMA's fixed grid of thresholds tells most of the scores apart
@@ -40,6 +41,7 @@ class Profile:
             activated=activated,
             probabilities=probabilities,
             sums_to_one=probabilities and np.allclose(scores.sum(axis=1), 1, atol=0.02),
+            score_range=(float(scores.min()), float(scores.max())) if scores.size else (0.0, 1.0),
             whole_scores=bool((scores == scores.round()).all()),
             gives_ids=sample.predictions.kind == "int",
             suits_grid=probabilities and 2 * len(np.unique(np.floor(distinct * FINE_BUCKETS))) >= len(distinct),

@@ -32,8 +32,11 @@ class Request:
             from .custom.loading import custom_definition
 
             name = _checked({"name": given.pop("name", None)}, {"name": None}, label).get("name")
-            definition = custom_definition(config.module, config.class_name, given, place)
-            return cls(definition, {}, name or definition.names[config.class_name], label)
+            try:
+                definition = custom_definition(config.module, config.class_name, given, name)
+            except InputError as error:
+                raise InputError(f"{error} ({place})") from error
+            return cls(definition, {}, definition.names[config.class_name], label)
 
         definition = _built_in(config.class_name, place)
         name = definition.names[config.class_name]

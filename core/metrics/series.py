@@ -62,18 +62,18 @@ class Series:
         undefined: Array = table & np.isnan(values)
         return undefined
 
-    def is_large_enough(self, finished: Finished) -> Array:
-        """[keys, slices]."""
+    def support(self, finished: Finished) -> Array:
+        """[keys, slices]: the effective rows that decide the value; 0 for a slice too small to have an interval."""
         weight, squares = map(finished, self._weights)
         rows = np.nan_to_num(ratio(weight**2, squares))[None] * (1 + 1e-9)
-        large = rows >= MIN_ROWS
-        scores = rows * self.target.view.width / self.target.view.groups
+        least, scores = rows, rows * self.target.view.width / self.target.view.groups
         if self._counts_outcomes:
             shares = self._by_group(ratio(finished(self._positives), finished(Total(self.target.view))))
-            large = large & (np.minimum(shares, 1 - shares) * scores >= MIN_OF_EACH_OUTCOME)
+            least = np.minimum(least, np.minimum(shares, 1 - shares) * scores)
         if self.measure.rests_on and not self._averages:
-            large = large & (self._table(self.measure.rests_on, finished) * scores >= MIN_OF_EACH_OUTCOME)
-        return np.broadcast_to(large, (len(self.keys), large.shape[1]))
+            least = np.minimum(least, self._table(self.measure.rests_on, finished) * scores)
+        least = np.where((rows >= MIN_ROWS) & (least >= MIN_OF_EACH_OUTCOME), least, 0)
+        return np.broadcast_to(least, (len(self.keys), least.shape[1]))
 
     def structured(self, finished: Finished) -> Iterator[tuple[MetricKey, Structured]]:
         result = self.measure.formula(*map(finished, self.measure.inputs))
@@ -127,4 +127,4 @@ class Series:
     def _counts_outcomes(self) -> bool:
         view = self.target.view
         is_binary = self.target.profile.binary_labels and view.width == view.groups and not self._averages
-        return self.labelled and is_binary and not self.measure.inputs[-1].query_key
+        return self.labelled and is_binary and not self.measure.rests_on and not self.measure.inputs[-1].query_key

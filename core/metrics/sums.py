@@ -14,12 +14,13 @@ def scalar_sum(terms: Sequence[tuple[Scalar, float]]) -> Scalar:
     """Models and outputs share their folds, so the replicates add up in pairs."""
     value = np.sum([scalar.value * share for scalar, share in terms], axis=0)
     undefined = np.any([scalar.undefined_by_labels for scalar, _ in terms], axis=0)
-    replicates = [
-        s.interval.replicates * share for s, share in terms if s.interval and s.interval.replicates is not None
-    ]
-    if len(replicates) < len(terms):
-        return Scalar(value, undefined)
-    return Scalar(value, undefined, interval_of(value, np.sum(replicates, axis=0)))
+    replicates, supports = [], []
+    for scalar, share in terms:
+        if (interval := scalar.interval) is None or interval.replicates is None or interval.support is None:
+            return Scalar(value, undefined)
+        replicates.append(interval.replicates * share)
+        supports.append(interval.support)
+    return Scalar(value, undefined, interval_of(value, np.sum(replicates, axis=0), np.min(supports, axis=0)))
 
 
 def structured_difference(first: Structured, second: Structured) -> Structured:

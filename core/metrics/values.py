@@ -16,6 +16,7 @@ class Interval:
     standard_error: Array
     degrees_of_freedom: int
     replicates: Array | None = None  # [slices, folds]: the value without each fold, for paired comparisons
+    support: Array | None = None  # the effective rows that decide the value, such as a rate's denominator
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,7 @@ class CalibrationHistogram:
     weights: Array  # [slices, buckets]
     label_sums: Array  # weighted
     prediction_sums: Array
+    of_regression: bool = False  # said only of the report's own histograms
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from ..examples import Examples
 from ..measure import Measure, Target, mean_of, quotient, ratio
 from ..registry import metric
 from ..requirements import Probabilities, Requirement
-from ..statistics.grids import Histogram
+from ..statistics.grids import EvenHistogram
 from ..statistics.totals import Total
 from .thresholds import binary_requirements
 
@@ -60,7 +60,8 @@ def calibration_plot(target: Target, *, num_buckets: int = 1000, left: float = 0
     """Weight, labels and predictions in equal buckets of the prediction, and in one more on each side."""
     if left >= right:
         raise InputError(f'"left" is {left:g}, which is not below "right", {right:g}')
-    histogram = Histogram(target.view, num_buckets, left, right)
+    cuts = (*(left + index * (right - left) / num_buckets for index in range(num_buckets)), right)
+    histogram = EvenHistogram(target.view, cuts)
     return Measure(lambda plot: plot, (histogram,), None, _no_logits(target) if left == 0 else (), "plot")
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -31,20 +32,33 @@ def at_thresholds(rate: Rate, target: Target, thresholds: Thresholds, num_thresh
             rate(Confusion(0.7 * c.positives, 0.2 * c.negatives, 0.8 * c.negatives, 0.3 * c.positives))[:, 0]
         )
 
-    def rests_on(counts: GridCounts) -> Array:
-        flagged = selection_rate(counts.confusion)[:, 0]
-        zero, one = np.zeros(1), np.ones(1)
-        needs_flagged, needs_others = (
-            np.isnan(rate(Confusion(zero, zero, one, one))),
-            np.isnan(rate(Confusion(one, one, zero, zero))),
-        )
-        return np.minimum(np.where(needs_flagged, flagged, 1), np.where(needs_others, 1 - flagged, 1))
-
     is_count = rate in (true_positives, false_positives, true_negatives, false_negatives)
     sampling = "total" if is_count else "ratio"
     return Measure(
-        lambda counts: rate(counts.confusion)[:, 0], (grid,), undefined, requires, "scalar", sampling, rests_on
+        lambda counts: rate(counts.confusion)[:, 0],
+        (grid,),
+        undefined,
+        requires,
+        "scalar",
+        sampling,
+        partial(_least_share, rate),
     )
+
+
+def _least_share(rate: Rate, counts: GridCounts) -> Array:
+    """Of the outcomes that the rate depends on, and the decisions that it divides by, the share of the rarest."""
+
+    def at(tp: float, fp: float, tn: float, fn: float) -> float:
+        return float(rate(Confusion(*np.array([[tp], [fp], [tn], [fn]], float)))[0])
+
+    c, usual = counts.confusion, at(7, 2, 8, 3)
+    margins = [
+        (c.positives, at(9, 2, 8, 4) != usual),
+        (c.negatives, at(7, 5, 9, 3) != usual),
+        (c.tp + c.fp, np.isnan(at(0, 0, 8, 3))),
+        (c.tn + c.fn, np.isnan(at(7, 2, 0, 0))),
+    ]
+    return ratio(np.min([weight for weight, matters in margins if matters], axis=0), c.total)[:, 0]
 
 
 def confusion_metric(*class_names: str) -> Callable[[Rate], Rate]:

@@ -120,38 +120,51 @@ class Grid(Statistic):
 
 
 @dataclass(frozen=True)
-class Histogram(Statistic):
-    """Weight, labels and scores in equal buckets of the score, and in one more on each side."""
+class CutHistogram(Statistic):
+    """Weight, labels and scores between the cuts, and beyond each end. A score on a cut belongs below it."""
 
     view: View
-    buckets: int
-    left: float = 0.0
-    right: float = 1.0
+    cuts: tuple[float, ...]  # rising
+    of_regression: bool = False
 
     @property
     def fan_out(self) -> int:
         return self.view.encoding.width
 
     @property
-    def _cuts(self) -> Array:
-        return self.left + np.arange(self.buckets + 1) * (self.right - self.left) / self.buckets
+    def _bins(self) -> int:
+        return len(self.cuts) + 1
+
+    def _bin_of_each_score(self, chunk: Chunk) -> Array:
+        return np.searchsorted(self.cuts, chunk.examples(self.view).scores)
 
     def summarize(self, chunk: Chunk, folds: int) -> Cells:
-        view, fine = self.view, max(FINE_BUCKETS, self.buckets)
-        table = _fine_buckets(chunk, view, self.left, self.right, fine)
-        if fine > self.buckets:
-            regrouped = np.searchsorted(self._cuts, _lower_edges(self.left, self.right, fine), side="right")
-            table = regrouped.astype(np.int32)[table]
+        view = self.view
         examples, weights, entries = chunk.examples(view), chunk.score_weights(view), chunk.score_entries(view)
-        grouping = entries.binned(table, self.buckets + 2, folds)
+        grouping = entries.binned(self._bin_of_each_score(chunk), self._bins, folds)
         tables = [examples.labels, examples.scores]
         columns = [None, *tables] if weights is None else [weights, *(weights * table for table in tables)]
         values = np.array([grouping.sum(None if column is None else entries.pick(column)) for column in columns])
-        return Cells(grouping.ids, values, view.groups * (self.buckets + 2), folds)
+        return Cells(grouping.ids, values, view.groups * self._bins, folds)
 
     def empty(self, folds: int) -> Cells:
-        return Cells.empty(3, self.view.groups * (self.buckets + 2), folds)
+        return Cells.empty(3, self.view.groups * self._bins, folds)
 
     def finish(self, state: Cells, count: int, without_fold: int | None) -> CalibrationHistogram:
-        tables = state.dense(count, without_fold).reshape(3, -1, self.buckets + 2)
-        return CalibrationHistogram(np.concatenate([[-np.inf], self._cuts, [np.inf]]), *tables)
+        weights, labels, scores = state.dense(count, without_fold).reshape(3, -1, self._bins)
+        return CalibrationHistogram(
+            np.array([-np.inf, *self.cuts, np.inf]), weights, labels, scores, self.of_regression
+        )
+
+
+@dataclass(frozen=True)
+class EvenHistogram(CutHistogram):
+    """TFMA's: the cuts are evenly spaced, and a score counts as the lower edge of its fine bucket."""
+
+    def _bin_of_each_score(self, chunk: Chunk) -> Array:
+        left, right, fine = self.cuts[0], self.cuts[-1], max(FINE_BUCKETS, len(self.cuts) - 1)
+        table = _fine_buckets(chunk, self.view, left, right, fine)
+        if fine == len(self.cuts) - 1:
+            return table
+        regrouped: Array = np.searchsorted(self.cuts, _lower_edges(left, right, fine), side="right")[table]
+        return regrouped

@@ -1,0 +1,28 @@
+"""What the report draws for each output, whatever plots the config lists."""
+
+import numpy as np
+
+from .defaults import binary_view, problem_of
+from .profile import Profile
+from .statistics.base import Statistic
+from .statistics.class_pairs import ClassPairs
+from .statistics.grids import CutHistogram
+
+_REGRESSION_BUCKETS = 40
+# A model of rare events keeps all its scores under 0.01, where hundredths would give a curve of one point.
+_NEAR_ZERO = [digit / 10**power for power in (3, 4, 5) for digit in (1, 2, 3, 5, 7)]
+_CHANCES = tuple(sorted([*(step / 100 for step in range(101)), *_NEAR_ZERO, *(1 - cut for cut in _NEAR_ZERO)]))
+
+
+def report_statistic(profile: Profile) -> Statistic | None:
+    problem, view = problem_of(profile), binary_view(profile)
+    if problem == "classes":
+        return ClassPairs(view, (-np.inf,))
+    if view.width > 1:
+        return None
+    if problem == "binary" and profile.probabilities:
+        return CutHistogram(view, _CHANCES)
+    low, high = profile.score_range
+    if problem == "regression" and low < high:
+        return CutHistogram(view, tuple(np.linspace(low, high, _REGRESSION_BUCKETS + 1).tolist()), of_regression=True)
+    return None
