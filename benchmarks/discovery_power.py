@@ -1,12 +1,18 @@
 """How often slice discovery reports something in pure noise, and how often it ranks a planted slice first.
 
-python benchmarks/discovery_power.py [--runs 100] [--rows 20000]
+python benchmarks/discovery_power.py [--runs 100] [--rows 50000]
 """
 
 import argparse
+import json
+import tempfile
+from functools import partial
+from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 
+from graphgate.components import Evaluator
 from graphgate.core.config.config_pb2 import DiscoveryOptions
 from graphgate.core.data.column import Column
 from graphgate.core.discovery.planning import plan_discovery
@@ -89,6 +95,13 @@ def damped(rng, rows, features, planted):
     return log_loss(labels, np.where(planted, 0, logits)), None, None
 
 
+def scrambled_labels(rng, rows, features, planted):
+    """The scores follow the features, so the loss is truly higher wherever the outcome is in doubt."""
+    logits = 1.5 * np.log(features["fare"].values) + 0.08 * features["age"].values + features["payment"].values - 7
+    labels = rng.random(rows) < np.where(planted, 0.5, 1 / (1 + np.exp(-logits)))
+    return log_loss(labels, logits), None, None
+
+
 def regressed(rng, rows, features, planted):
     labels, logits = classifier(rng, rows)
     candidate = logits + rng.normal(size=rows) * np.where(planted, 3, 0.3)
@@ -110,33 +123,53 @@ SIGNAL = {
     "Regression errors doubled": doubled_errors,
     "Candidate much noisier than the baseline": regressed,
     "Every score 0.5": damped,
+    "Labels scrambled, under scores that follow the features": scrambled_labels,
 }
 
 
-def discover(scenario, seed, rows):
-    rng = np.random.default_rng(seed)
+def planted_rows(features):
+    return (features["region"].values == 3) & (features["channel"].values == 7)
+
+
+def search(scenario, rng, rows):
     features = make_features(rng, rows)
-    planted = (features["region"].values == 3) & (features["channel"].values == 7)
     sample = {name: column.take(np.arange(min(rows, 2000))) for name, column in features.items()}
     plan = plan_discovery(DiscoveryOptions(), sample, ())
-    return plan.find(plan.summarize(features, *scenario(rng, rows, features, planted)))
+    return plan.find(plan.summarize(features, *scenario(rng, rows, features, planted_rows(features))))
+
+
+def whole_job(plant, rng, rows):
+    features = make_features(rng, rows)
+    labels, logits = classifier(rng, rows)
+    logits = np.where(planted_rows(features) & plant, rng.normal(0, 2, rows), logits)
+    columns = {name: column.decoded() for name, column in features.items()}
+    table = pa.table({**columns, "label": labels.astype(int), "score": 1 / (1 + np.exp(-logits))})
+    with tempfile.TemporaryDirectory() as folder:
+        Evaluator(table, label="label", prediction="score", discover=True).run(folder)
+        return json.loads(Path(folder, "discovered_slices.json").read_text())
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=100)
-    parser.add_argument("--rows", type=int, default=20_000)
+    parser.add_argument("--rows", type=int, default=50_000)
     args = parser.parse_args()
+
+    def results(scenarios, plant):
+        trials = {name: partial(search, scenario) for name, scenario in scenarios.items()}
+        trials["The first of these, through the Beam job"] = partial(whole_job, plant)
+        for name, trial in trials.items():
+            runs = (trial(np.random.default_rng(seed), args.rows) for seed in range(args.runs))
+            yield name, [[found["slice"] for found in run] for run in runs]
+
     print("| Pure noise | Runs with no finding |\n|---|---|")
-    for name, scenario in NOISE.items():
-        quiet = sum(not discover(scenario, seed, args.rows) for seed in range(args.runs))
-        print(f"| {name} | {quiet} of {args.runs} |", flush=True)
-    print("\n| Planted in 1% of the rows | Ranked first | Runs with any other slice |\n|---|---|---|")
-    for name, scenario in SIGNAL.items():
-        runs = [[found["slice"] for found in discover(scenario, seed, args.rows)] for seed in range(args.runs)]
+    for name, runs in results(NOISE, plant=False):
+        print(f"| {name} | {runs.count([])} |", flush=True)
+    print("\n| Planted in 1% of the rows | Runs that rank it first | Runs with any other slice |\n|---|---|---|")
+    for name, runs in results(SIGNAL, plant=True):
         first = sum(slices[:1] == [PLANTED] for slices in runs)
         others = sum(any(found != PLANTED for found in slices) for slices in runs)
-        print(f"| {name} | {first} of {args.runs} | {others} |", flush=True)
+        print(f"| {name} | {first} | {others} |", flush=True)
 
 
 if __name__ == "__main__":
