@@ -1,13 +1,17 @@
 """The step that proves a model works as a server would run it."""
 
+import contextlib
 import os
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
 from ...core.artifacts import Artifact, Draft
+from ...core.config.input_pb2 import InputOptions
 from ...core.errors import InputError
 from ...core.models.locating import find_saved_model
+from ...core.validation.sandbox import Sandbox
 from ...core.validation.settings import Settings
 from ..running import prepare, run_pipeline
 
@@ -20,9 +24,13 @@ class Validator(Settings):
     examples: Any = None  # whatever `open_dataset` takes, or a Dataset
     tags: str | Sequence[str] | None = None
     baseline: str | os.PathLike[str] | None = None  # the model whose clients must go on working
+    input_options: InputOptions | None = None
 
     def run(self, output: str | os.PathLike[str], beam_args: Sequence[str] = ()) -> Artifact:
-        """A refusal is an artifact whose `blessed` is False. A fault of ours or of the machine is a RuntimeError."""
+        """A refusal is an artifact whose `blessed` is False. A fault of the machine is a ChildProcessError."""
+        for name in ("input_features", "input_options") if self.examples is None else ():
+            if getattr(self, name):
+                raise InputError(f"{name} says how to read the examples, and there are none")
         sources = self.examples if isinstance(self.examples, list | tuple) else [self.examples]
         shared = [] if self.examples is None else [output, self.model, *sources]
         execution = prepare(beam_args, paths=shared)
@@ -31,12 +39,15 @@ class Validator(Settings):
             model = os.fspath(self.model)
             find_saved_model(model)
             baseline = None if self.baseline is None else _existing_baseline(self.baseline)
-            dataset = None if self.examples is None else _open(self.examples)
-
-            from ...core.validation.planning import plan_validation
-
             settings = Settings(**{field.name: getattr(self, field.name) for field in fields(Settings)})
-            plan = plan_validation(model, self.tags, dataset, baseline, settings)
+            # This process and that one each take seconds to import TensorFlow, and can do so side by side.
+            ahead = "tensorflow" not in sys.modules
+            with Sandbox("python_runtime", settings.libraries()) if ahead else contextlib.nullcontext() as python:
+                dataset = None if self.examples is None else _open(self.examples, self.input_options)
+
+                from ...core.validation.planning import plan_validation
+
+                plan = plan_validation(model, self.tags, dataset, baseline, settings, python)
             if plan.remaining is None:
                 return plan.verdict.commit(draft)
 
@@ -55,7 +66,7 @@ def _existing_baseline(path: str | os.PathLike[str]) -> str:
     return os.fspath(path)
 
 
-def _open(examples: Any) -> Any:
+def _open(examples: Any, options: InputOptions | None) -> Any:
     from ...core.data.dataset import Dataset, open_dataset
 
-    return examples if isinstance(examples, Dataset) else open_dataset(examples)
+    return examples if isinstance(examples, Dataset) else open_dataset(examples, options)

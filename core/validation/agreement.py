@@ -30,7 +30,7 @@ def check_agreement(
         got, expected = evaluated[1].by_row.get(prediction), served[1].by_row.get(output)
         if got is None or expected is None or not examiner.is_steady(signature, output):
             continue
-        if found := first_difference(got.take(rows), expected, examiner.tolerance(signature, output)):
+        if found := first_difference(got.take(rows), expected, examiner.tolerance(signature)):
             where, theirs = served[0].place(found.row), signature.output_place(output)
             message = f"for {where} it is {found.got}, and {theirs} is {found.expected}"
             eval_graph.notes.add(Code.EVAL_GRAPH_DIFFERS, eval_graph.output_place(prediction), message)

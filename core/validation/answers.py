@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-import tensorflow as tf
 
 from ..arrays import Array, expand_runs
 from ..data.column import Column
@@ -13,7 +12,6 @@ from ..models.rows import as_column
 from ..models.tensors import to_rows
 
 _LEAST_SIZE = 0.01  # outputs are taken to be at least this large, or rounding near zero would count as a difference
-_HALF_TOLERANCES = {tf.float16: 2**-7, tf.bfloat16: 2**-5}  # a few units in the last place
 
 
 @dataclass(frozen=True)
@@ -63,6 +61,8 @@ def first_difference(got: Column, expected: Column, tolerance: float, padded: bo
         lengths = np.minimum(got.lengths, expected.lengths)
         got, expected = _cut(got, lengths), _cut(expected, lengths)
     ours, theirs = got.decoded(), expected.decoded()
+    if np.array_equal(ours, theirs):
+        return None
     if theirs.dtype.kind in "fc" and ours.dtype != object:
         sizes = np.abs(theirs[np.isfinite(theirs)])
         typical = max(float(np.median(sizes)) if sizes.size else 0, _LEAST_SIZE)
@@ -73,10 +73,6 @@ def first_difference(got: Column, expected: Column, tolerance: float, padded: bo
         return None
     position = int(np.argmin(same))
     return Difference(_row_of(got, position), _spell(ours[position]), _spell(theirs[position]))
-
-
-def tolerance_for(spec: Any, tolerance: float) -> float:
-    return max(tolerance, _HALF_TOLERANCES.get(getattr(spec, "dtype", None), 0))
 
 
 def _cut(column: Column, lengths: Array) -> Column:

@@ -15,7 +15,7 @@ from ..graph.checks.static import check_graph
 from ..graph.eval_layout import EVAL_TAG, eval_generation, read_eval_layout
 from ..graph.meta_graph import read_saved_model, select_meta_graph, signature_defs, tag_set, tags_of
 from ..models.locating import find_saved_model
-from .sandbox import Limits
+from .sandbox import Limits, Runtime, Sandbox
 from .server import Graph
 from .settings import Settings
 
@@ -34,6 +34,9 @@ class Candidate:
     def limits(self) -> Limits:
         memory = self.settings.memory_limit or _BASE_MEMORY_MIB + 3 * self.size_bytes / _MIB
         return Limits(self.settings.time_limit, int(memory * _MIB))
+
+    def sandbox(self, runtime: Runtime) -> Sandbox:
+        return Sandbox(runtime, self.settings.libraries())
 
 
 def locate(path: str | os.PathLike[str], tags: str | Iterable[str] | None) -> str:
@@ -57,6 +60,7 @@ def check_candidate(
     except ModelError as error:
         return None, [Finding.of(Code.MODEL_UNREADABLE, "saved_model.pb", str(error))]
 
+    _check_input_features(meta_graph, settings)
     graph, eval_graph = Graph(folder, _tags(meta_graph), "the model"), None
     findings = _check(graph, meta_graph, settings)
     if companion:
@@ -74,11 +78,17 @@ def _check_options(settings: Settings) -> None:
             raise InputError(
                 f'"{op}" is not an op that needs allowing; {suggest(op, FILE_OPS)} (allow_ops, --allow-op)'
             )
-    for library in settings.op_libraries:
+    for library in settings.libraries():
         try:
             tf.load_op_library(library)
         except (tf.errors.OpError, OSError) as error:
             raise InputError(f"the op library {library} cannot be loaded: {error}") from None
+
+
+def _check_input_features(meta_graph: Any, settings: Settings) -> None:
+    inputs = {key for signature in signature_defs(meta_graph).values() for key in signature.inputs}
+    for name in sorted(settings.input_features.keys() - inputs):
+        raise InputError(f'no signature has the input "{name}"; {suggest(name, inputs)} (input_features, --feature)')
 
 
 def _find_eval_graph(path: str, folder: str, saved_model: Any) -> tuple[str, Any] | None:

@@ -6,12 +6,14 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
+import tensorflow as tf
 
 from ..arrays import Array
 from ..errors import ModelError
 from ..graph.checks.findings import Code, Notes
 from ..graph.checks.subject import tensors_of
 from ..graph.eval_layout import EVAL_SIGNATURE, eval_generation, read_eval_layout
+from ..graph.functions import all_nodes
 from ..graph.meta_graph import signature_defs
 from ..graph.nodes import type_spec
 from ..graph.parsers import Parsing, find_parsing
@@ -24,18 +26,28 @@ if TYPE_CHECKING:
     from ..graph.session import GraphSession
 
 CLASSIFY, REGRESS = "tensorflow/serving/classify", "tensorflow/serving/regress"
+_HALF_TOLERANCES = {tf.float16: 2**-7, tf.bfloat16: 2**-5}  # a few units in the last place
 
 
 class Endpoint:
     parsing: Parsing
+    takes_input = True  # if not, it has nothing but the model's state to report
 
     def __init__(self, server: Server, place: str, outputs: Mapping[str, Any], notes: Notes) -> None:
         self.server = server
         self.place = place
         self.notes = notes
+        self._infos = list(outputs.values())
         self.output_specs = {key: type_spec(outputs[key]) for key in sorted(outputs)}
         self.failure: ModelError | None = None  # the latest, even if a caller went on to try smaller batches
         self.last_reply: Mapping[str, Any] = {}
+
+    @cached_property
+    def least_tolerance(self) -> float:
+        """A graph that computes in 16 bits rounds coarsely, whatever type its outputs are given."""
+        casts = (node.attr.get("DstT") for node in all_nodes(self.server.graph_def) if node.op == "Cast")
+        types = {cast.type for cast in casts if cast} | {info.dtype for info in self._infos}
+        return max((bound for dtype, bound in _HALF_TOLERANCES.items() if dtype.as_datatype_enum in types), default=0)
 
     def output_place(self, key: str) -> str:
         return f'{self.place}, output "{key}"'
@@ -44,7 +56,8 @@ class Endpoint:
     def _calling(self) -> Iterator[None]:
         self.server.place = self.place
         try:
-            yield
+            with self.server.sandbox.as_one_call(self.server.limits):
+                yield
         except ModelError as error:
             self.failure = error
             raise
@@ -73,6 +86,7 @@ class SignatureEndpoint(Endpoint):
             name, self.definition, cast("GraphSession", server), composite_specs(server.meta_graph)
         )
         self.input_specs = self.signature.input_specs
+        self.takes_input = bool(self.input_specs)
         self.optional_inputs = self.signature.optional_inputs
         self.output_names = self.signature.output_names
         self.parsing = self.signature.parsing

@@ -1,6 +1,6 @@
 """A candidate, loaded in sandboxes, and checked on batch after batch of examples."""
 
-from collections.abc import Collection
+from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Self
@@ -24,6 +24,7 @@ from .sandbox import ModelStoppedError
 from .server import Graph, Server
 
 _THOROUGH_EVERY = 64  # calls
+_NOT_AN_EXAMPLE = "Could not parse example input"  # TensorFlow's words
 
 
 @dataclass(frozen=True)
@@ -71,13 +72,13 @@ class Examination:
         """Settles which endpoints the examples feed, and says what to read for them."""
         needs, unfed = Needs(), {}
         for endpoint in filter(None, [*self.endpoints, self.companion]):
-            if isinstance(endpoint, SignatureEndpoint) and not endpoint.input_specs:
+            if not endpoint.takes_input:
                 continue
             try:
-                self.feeders[endpoint] = _checked_feeder(endpoint, features)
+                self.feeders[endpoint] = checked_feeder(endpoint, features, self.candidate.settings.input_features)
                 needs |= self.feeders[endpoint].needs
             except InputError as error:
-                unfed[endpoint.place] = str(error)
+                unfed[endpoint.place] = str(error).replace("in the model's spec", "or --feature")
         if not self.feeders.keys() - {self.companion}:
             why = "; ".join(f"{place}: {reason}" for place, reason in list(unfed.items())[:3])
             raise InputError(f"the examples feed nothing of the model: {why or 'it has no signature with an input'}")
@@ -113,6 +114,8 @@ class Examination:
                 raise stop.during(f"the call that starts at {batch.place(0)}") from None
             if endpoint is not self.companion:
                 unfit.append(problems)
+            elif len(problems) == len(batch) > 1:  # these examples are not for it, and finding that out is slow
+                del self.feeders[endpoint]
         for row in sorted(set(unfit[0]).intersection(*unfit)) if unfit else ():
             raise InputError(f"{batch.place(row)}: {unfit[0][row]}")
         if self.companion in answered and (partner := choose_partner(self.companion, answered)):
@@ -126,7 +129,7 @@ class Examination:
         while len(rows):
             taken = batch.take(rows) if problems else batch
             try:
-                return taken, feeder.answer(taken)
+                return taken, _answer_or_blame_rows(feeder, taken)
             except BadRowsError as error:
                 message = f"some rows are left out, such as {taken.place(error.rows[0])}: {error.problem}"
                 self.notes.add(Code.SIGNATURE_NOT_FED, feeder.endpoint.place, message, "warning")
@@ -135,21 +138,28 @@ class Examination:
         return None
 
     def _load(self, graph: Graph, owned: ExitStack) -> tuple[Server, list[Endpoint]]:
-        server = owned.enter_context(Server(graph, self.candidate.limits, self.candidate.settings.op_libraries))
+        server = owned.enter_context(Server(graph, self.candidate.limits, self.candidate.sandbox("c_runtime")))
         try:
             return server, endpoints_of(server, self.notes)
         except ModelError as error:
             raise ModelStoppedError(Finding.of(Code.LOAD_FAILED, server.place, str(error))) from None
 
 
-def offered_to(endpoint: Endpoint, features: Features) -> Collection[str]:
-    """The features, also as the inputs spell them."""
+def _answer_or_blame_rows(feeder: Feeder, batch: Batch) -> Answer:
+    """A server must answer any tf.Example. Bytes that are none, or a row without a label, are the data's fault."""
+    try:
+        return feeder.answer(batch)
+    except CallFailedError as error:
+        is_served = isinstance(feeder.endpoint, SignatureEndpoint)
+        if error.unparsed and (not is_served or _NOT_AN_EXAMPLE in error.unparsed.problem):
+            raise error.unparsed from None
+        raise
+
+
+def checked_feeder(endpoint: Endpoint, features: Features, renames: Mapping[str, str]) -> Feeder:
+    """Raises InputError if these features cannot feed the endpoint."""
     inputs = endpoint.input_specs if isinstance(endpoint, SignatureEndpoint) else ()
-    return (*features.names, *filter(features.has, inputs))
-
-
-def _checked_feeder(endpoint: Endpoint, features: Features) -> Feeder:
-    feeder = feeder_for(endpoint, offered_to(endpoint, features))
+    feeder = feeder_for(endpoint, (*features.names, *filter(features.has, inputs)), renames)
     parsed = endpoint.parsing.features if feeder.needs.records else {}
     wanted = [*feeder.needs.columns, *(name for name, feature in parsed.items() if feature.required)]
     if parsed and not any(map(features.has, parsed)):  # it would answer every row from its defaults

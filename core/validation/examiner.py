@@ -8,8 +8,8 @@ import tensorflow as tf
 from ..data.batch import Batch
 from ..data.column import Column
 from ..graph.checks.findings import Code, Notes, Severity
-from .answers import Answer, first_difference, first_not_finite, tolerance_for
-from .endpoint import Endpoint, SignatureEndpoint
+from .answers import Answer, first_difference, first_not_finite
+from .endpoint import Endpoint
 from .feeders import CallFailedError, Feeder
 
 _ROWS_ALONE = 8  # how many of a batch's rows are also sent by themselves
@@ -47,17 +47,15 @@ class Examiner:
     def is_steady(self, endpoint: Endpoint, key: str) -> bool:
         return not self._notes.has(Code.DEPENDS_ON_EARLIER_CALLS, endpoint.output_place(key))
 
-    def tolerance(self, endpoint: Endpoint, key: str) -> float:
-        return tolerance_for(endpoint.output_specs[key], self._tolerance)
+    def tolerance(self, endpoint: Endpoint) -> float:
+        return max(self._tolerance, endpoint.least_tolerance)
 
     def _check_repeat(self, feeder: Feeder, batch: Batch, before: Answer) -> None:
         endpoint, after = feeder.endpoint, feeder.answer(batch)
-        # A signature without inputs has nothing but the model's state to report.
-        takes_input = not isinstance(endpoint, SignatureEndpoint) or bool(endpoint.input_specs)
-        severity: Severity = "error" if takes_input else "warning"
+        severity: Severity = "error" if endpoint.takes_input else "warning"
         for key, column in before.outputs.items():
-            if found := first_difference(after.outputs[key], column, self.tolerance(endpoint, key)):
-                given = f" for {batch.place(found.row)}" if takes_input else ""
+            if found := first_difference(after.outputs[key], column, self.tolerance(endpoint)):
+                given = f" for {batch.place(found.row)}" if endpoint.takes_input else ""
                 message = f"it was {found.expected}{given}, and {found.got} when the same call was made again"
                 self._notes.add(Code.DEPENDS_ON_EARLIER_CALLS, endpoint.output_place(key), message, severity)
 
@@ -67,7 +65,7 @@ class Examiner:
         singles = np.unique(np.linspace(0, len(batch) - 1, _ROWS_ALONE).astype(int))
         companies = [(singles, singles[:, np.newaxis], "alone")]
         others = np.arange(len(batch))[::-2]  # for an output that looks at its neighbours, or at its position
-        companies.append((others, others[np.newaxis], "in another batch"))
+        companies.append((others, others[np.newaxis], "among a different set"))
         for rows, calls, company in companies:
             answers = [feeder.answer(batch.take(call)).by_row for call in calls]
             for key in (key for key in together.by_row if all(key in answer for answer in answers)):
@@ -80,6 +78,6 @@ class Examiner:
                     and (got.lengths != expected.lengths).any()
                 ):
                     continue  # padded on several axes, so the values do not line up
-                if found := first_difference(got, expected, self.tolerance(feeder.endpoint, key), padded):
-                    where, size = batch.place(rows[found.row]), len(batch)
-                    yield key, f"for {where} it is {found.expected} in a batch of {size}, but {found.got} {company}"
+                if found := first_difference(got, expected, self.tolerance(feeder.endpoint), padded):
+                    where = batch.place(rows[found.row])
+                    yield key, f"for {where} it is {found.expected} among other rows, but {found.got} {company}"

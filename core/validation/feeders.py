@@ -13,7 +13,7 @@ from ..data.column import Column
 from ..errors import BadRowsError, ModelError
 from ..graph.checks.findings import Code
 from ..graph.failure import RunError
-from ..models.feeding import record_needs, take_records
+from ..models.feeding import record_needs, rows_per_call, take_records
 from ..models.model import Needs
 from ..models.rows import as_column
 from ..models.splitting import Splitter
@@ -24,8 +24,9 @@ from .endpoint import CLASSIFY, REGRESS, Endpoint, EvalEndpoint, SignatureEndpoi
 
 
 class CallFailedError(Exception):
-    def __init__(self, place: str, error: ModelError) -> None:
+    def __init__(self, place: str, error: ModelError, unparsed: BadRowsError | None = None) -> None:
         super().__init__(f"it fails on {place}: {error}")
+        self.unparsed = unparsed  # the rows that it fails on, if its parser is what refuses them
         self.depends_on_input = isinstance(error, RunError)
 
 
@@ -44,7 +45,8 @@ class Feeder(ABC):
             if endpoint.failure is None and isinstance(error, BadRowsError):
                 raise
             if isinstance(error, BadRowsError):
-                raise CallFailedError(batch.place(error.rows[0]), RunError(error.problem)) from error
+                unparsed = error if getattr(endpoint.failure, "in_parser", False) else None
+                raise CallFailedError(batch.place(error.rows[0]), RunError(error.problem), unparsed) from error
             raise CallFailedError(batch.place(0), endpoint.failure or error) from error
         if endpoint.failure is not None:
             message = f"it takes each of {len(batch)} rows, but not all in one call: {endpoint.failure}"
@@ -54,7 +56,7 @@ class Feeder(ABC):
         if self.has_rows and isinstance(endpoint, SignatureEndpoint):
             strict = endpoint.definition.method_name in (CLASSIFY, REGRESS)  # TF Serving itself counts their rows
             for key in whole:
-                message = f"it does not have a row for each of {len(batch)} rows of input"
+                message = "it does not have a row for each row of input"
                 endpoint.notes.add(
                     Code.OUTPUT_ROWS, endpoint.output_place(key), message, "error" if strict else "warning"
                 )
@@ -68,9 +70,12 @@ class Feeder(ABC):
 class SignatureFeeder(Feeder):
     """Feeds a signature as the Evaluator does. Raises InputError if features cannot make its inputs."""
 
-    def __init__(self, endpoint: SignatureEndpoint, features: Collection[str]) -> None:
+    def __init__(self, endpoint: SignatureEndpoint, features: Collection[str], renames: Mapping[str, str]) -> None:
         self.endpoint = endpoint
-        self._model = TensorModel(endpoint, {}, features)
+        # Signatures share the names of inputs, and one that takes only records has no use for a feature.
+        only_records = endpoint.parsing.format == "proto" and len(endpoint.input_specs) == 1
+        renames = {key: renames[key] for key in endpoint.input_specs if key in renames and not only_records}
+        self._model = TensorModel(endpoint, renames, features)
         self.needs = self._model.needs
 
     def _run(self, batch: Batch) -> Mapping[str, Column]:
@@ -85,7 +90,7 @@ class EvalFeeder(Feeder):
     def __init__(self, endpoint: EvalEndpoint) -> None:
         self.endpoint = endpoint
         self.needs = record_needs(endpoint.parsing)
-        self._splitter = Splitter()
+        self._splitter = Splitter(rows_per_call(endpoint.parsing))
 
     def _run(self, batch: Batch) -> Mapping[str, Column]:
         return _join(self._splitter.run(np.arange(len(batch)), lambda rows: self._call(batch, rows)))
@@ -114,7 +119,7 @@ class TensorFeeder(Feeder):
     def __init__(self, endpoint: SignatureEndpoint, tensors: Mapping[str, Any]) -> None:
         self.endpoint = endpoint
         self._tensors = tensors
-        self._splitter = Splitter()
+        self._splitter = Splitter(rows_per_call(endpoint.parsing))
         declared = [endpoint.input_specs[key].shape for key in tensors if tensors[key].shape.rank]
         sizes = {int(_shape(tensor)[0]) for tensor in tensors.values() if tensor.shape.rank}
         # An axis of fixed size, or an input of any rank, need not be about rows at all.
@@ -138,10 +143,10 @@ class TensorFeeder(Feeder):
         )
 
 
-def feeder_for(endpoint: Endpoint, features: Collection[str] = ()) -> Feeder:
+def feeder_for(endpoint: Endpoint, features: Collection[str] = (), renames: Mapping[str, str] | None = None) -> Feeder:
     """With no features, a signature's one string input takes the records."""
     if isinstance(endpoint, SignatureEndpoint):
-        return SignatureFeeder(endpoint, features)
+        return SignatureFeeder(endpoint, features, renames or {})
     assert isinstance(endpoint, EvalEndpoint)
     return EvalFeeder(endpoint)
 

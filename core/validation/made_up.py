@@ -1,5 +1,6 @@
 """Inputs for a signature that no example feeds. What a model accepts is a guess, so there are several to try."""
 
+import base64
 import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
@@ -23,6 +24,7 @@ class Recipe:
     constant: int | None = None  # the value of every number; None for varied ones
     words: tuple[bytes, ...] = (b"1", b"0")  # digits pass for a word and for a number
     image_format: str = "png"
+    encoded: bool = False  # text is a sound, a tensor or base64, if the graph decodes such things
 
 
 # Small sizes first; a convolutional network needs room for its strides.
@@ -31,7 +33,10 @@ RECIPES = (
     Recipe(1, 2, image_format="jpeg"),
     Recipe(1, 0, constant=1),
     Recipe(3, 1, constant=0, words=(b"",)),
+    Recipe(2, 1, constant=100),  # for a model that takes the logarithm of an age less 18
     Recipe(32, 2, words=(b"a b c", b"d")),
+    Recipe(2, 1, encoded=True),
+    Recipe(32, 2, image_format="jpeg", encoded=True),
     Recipe(224, 4),
 )
 
@@ -42,7 +47,7 @@ class Maker:
     def __init__(self, recipe: Recipe, parsing: Parsing, graph_def: Any) -> None:
         self._recipe = recipe
         self._parsing = parsing
-        self._graph_def = graph_def
+        self._nodes = {node.op: node for node in all_nodes(graph_def)}
         self._random = np.random.default_rng(0)
 
     def tensors(self, specs: Mapping[str, Any]) -> dict[str, Any] | None:
@@ -88,7 +93,7 @@ class Maker:
         if self._parsing.format == "proto":
             return bytes(tf.train.Example(features={"feature": dict(self._features())}).SerializeToString())
         if self._parsing.format == "csv":
-            parser = next(node for node in all_nodes(self._graph_def) if node.op == "DecodeCSV")
+            parser = self._nodes["DecodeCSV"]
             delimiter = parser.attr["field_delim"].s if "field_delim" in parser.attr else b","
             selected = parser.attr["select_cols"].list.i if "select_cols" in parser.attr else []
             count = max(selected) + 1 if selected else len(parser.attr["OUT_TYPE"].list.type)
@@ -105,8 +110,21 @@ class Maker:
                 yield name, {kind: {"value": self._numbers(feature.dtype, count).tolist()}}
 
     def _text(self) -> bytes:
-        if not self._parsing.decodes_images:
-            return self._word()
+        """What the graph's decoders would want. They may be for another input, so some recipes leave them out."""
+        if not self._recipe.encoded:
+            return self._image() if self._parsing.decodes_images else self._word()
+        if self._parsing.decodes_images:
+            content = self._image()
+        elif "DecodeWav" in self._nodes:
+            content = tf.audio.encode_wav(self._values(tf.float32, [16000, 1]), 16000).numpy()
+        elif parser := self._nodes.get("ParseTensor"):
+            dtype, shape = tf.as_dtype(parser.attr["out_type"].type), [self._recipe.size] * self._recipe.rank
+            content = tf.io.serialize_tensor(tf.zeros(shape, dtype)).numpy()
+        else:
+            content = self._word() * 8  # whole numbers of any width, for DecodeRaw
+        return base64.urlsafe_b64encode(content) if "DecodeBase64" in self._nodes else bytes(content)
+
+    def _image(self) -> bytes:
         side = max(self._recipe.size, 8)
         pixels = self._random.integers(0, 256, (side, side, 3), np.uint8)
         return bytes((tf.io.encode_png if self._recipe.image_format == "png" else tf.io.encode_jpeg)(pixels).numpy())

@@ -14,6 +14,7 @@ from .baseline import compare_with_baseline, read_baseline
 from .candidate import Candidate, check_candidate, locate, size_of
 from .measurements import Measurements, check_budgets
 from .probing import Probe
+from .sandbox import Sandbox
 from .settings import Settings
 from .verdict import Verdict
 
@@ -25,8 +26,14 @@ class Plan:
 
 
 def plan_validation(
-    model: str, tags: str | Sequence[str] | None, dataset: Dataset | None, baseline: str | None, settings: Settings
+    model: str,
+    tags: str | Sequence[str] | None,
+    dataset: Dataset | None,
+    baseline: str | None,
+    settings: Settings,
+    python: Sandbox | None = None,
 ) -> Plan:
+    """`python` is a sandbox with the Python runtime, if one was started ahead."""
     folder = locate(model, tags)
     # The hash is of the folder that is checked, so that passing an artifact's eval graph blesses no serving graph.
     inputs = {"model": model_hash(folder)} | ({"examples": dataset.fingerprint()} if dataset else {})
@@ -41,7 +48,7 @@ def plan_validation(
     remaining = None
     if candidate:
         notes = Notes()
-        probe = Probe(candidate, notes, measurements, _recording_for(model, folder, notes), dataset)
+        probe = Probe(candidate, notes, measurements, _recording_for(model, folder, notes), dataset, python)
         if probe.run() and probe.dataset:
             remaining = candidate, probe.dataset
         findings += notes

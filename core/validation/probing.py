@@ -11,23 +11,23 @@ from .. import storage
 from ..arrays import Array
 from ..config.input_pb2 import InputOptions
 from ..data.dataset import Dataset, open_dataset
-from ..errors import ModelError
 from ..export.recording import Recording
-from ..graph.checks.findings import Code, Notes
+from ..graph.checks.findings import Code, Notes, errors_in
 from .agreement import check_agreement, choose_partner
-from .answers import Answer, first_difference
 from .candidate import Candidate
-from .endpoint import Endpoint, SignatureEndpoint, endpoints_of
-from .examination import Examination, Features, offered_to
-from .feeders import CallFailedError, Feeder, feeder_for
+from .endpoint import Endpoint, SignatureEndpoint
+from .examination import Examination, Features, checked_feeder
+from .feeders import CallFailedError, feeder_for
 from .measurements import Latency, Measurements
 from .replays import replay_recording, replay_warmup
-from .sandbox import ModelStoppedError
-from .server import Server
-from .trials import Trial, first_that_works, made_up_trials, record_trials, takes_records, tensor_trials
+from .sandbox import ModelStoppedError, Sandbox
+from .second_copy import compare_with_second_copy
+from .trials import Call, Trial, first_that_works, made_up_trials, record_trials, takes_records, tensor_trials
 
 # Calls of one row are timed until either bound is reached.
 _TIMED_CALLS, _TIMED_SECONDS = 200, 5
+_TIMED_CALLS_FOR_P99 = 2000  # with a budget for it, which two slow calls should not decide
+_SAMPLE_ROWS = 64
 
 
 @dataclass
@@ -39,16 +39,24 @@ class Probe:
     measurements: Measurements
     recording: Recording | None = None
     dataset: Dataset | None = None  # `run` may open it again, as the model needs it read
-    _calls: dict[Endpoint, tuple[Trial, Feeder, Answer]] = field(default_factory=dict)
+    python: Sandbox | None = None  # one that was started ahead
+    _calls: dict[Endpoint, Call] = field(default_factory=dict)
 
     def run(self) -> bool:
         """Whether the model lasted to the end."""
+        if self.python:
+            self.python.await_start()  # or its imports would slow what is timed
         try:
             with Examination(self.candidate, self.notes) as examination:
                 self.measurements.load_seconds = examination.server.load_seconds
                 self._examine(examination)
                 self._measure(examination)
-            self._compare_with_python(examination)
+                examination.examiner.repeat_first_calls()
+            # This takes seconds, and could only repeat what has been found.
+            if not errors_in(self.candidate.settings.apply_waivers(self.notes)):
+                python = self.python or self.candidate.sandbox("python_runtime")
+                for finding in compare_with_second_copy(examination, self._calls, python):
+                    self.notes.keep(finding)
         except ModelStoppedError as stop:
             self.notes.keep(stop.finding)
             return False
@@ -57,7 +65,7 @@ class Probe:
     def _examine(self, examination: Examination) -> None:
         signatures = {e.name: e for e in examination.endpoints if isinstance(e, SignatureEndpoint)}
         if self.recording:  # first, as the source model was fresh too
-            replay_recording(self.recording, signatures, self.notes, self.candidate.settings.tolerance)
+            replay_recording(self.recording, signatures, self.notes, examination.examiner)
         warmups = replay_warmup(storage.local_folder(self.candidate.graph.folder), signatures, self.notes)
         if self.dataset:
             self._call_with_examples(examination, self.dataset)
@@ -66,18 +74,17 @@ class Probe:
                 self._call_without_examples(examination, endpoint, warmups)
         if examination.companion in self._calls and not examination.compared_graphs:
             self._compare_graphs(examination, examination.companion)
-        examination.examiner.repeat_first_calls()
 
     def _call_with_examples(self, examination: Examination, dataset: Dataset) -> None:
-        features = Features.of(dataset)
+        features, settings = Features.of(dataset), self.candidate.settings
         parses_lines = any(e.parsing.format == "csv" and takes_records(e) for e in examination.endpoints)
         if dataset.format == "csv" and parses_lines and not _has_columns_for(examination, features):
             dataset = self.dataset = open_dataset([file.path for file in dataset.files], InputOptions(format="text"))
             features = Features.of(dataset)
-        sample = dataset.sample(examination.feed_from(features), self.candidate.settings.batch_size)
+        sample = dataset.sample(examination.feed_from(features), min(settings.batch_size, _SAMPLE_ROWS))
         for endpoint, (batch, answer) in examination.examine(sample).items():
-            trial = Trial(partial(feeder_for, features=offered_to(endpoint, features)), batch)
-            self._calls[endpoint] = (trial, examination.feeders[endpoint], answer)
+            trial = Trial(partial(checked_feeder, features=features, renames=settings.input_features), batch)
+            self._calls[endpoint] = Call(trial, examination.feeders[endpoint], answer)
 
     def _call_without_examples(
         self, examination: Examination, endpoint: Endpoint, warmups: Mapping[str, Mapping[str, Array]]
@@ -92,19 +99,19 @@ class Probe:
         call = None
         try:
             if call := first_that_works(endpoint, trials):
-                examination.examiner.judge(call[1], call[0].batch, call[2])
+                examination.examiner.judge(call.feeder, call.trial.batch, call.answer)
                 self._calls[endpoint] = call
             else:
                 self.notes.add(Code.SIGNATURE_UNPROVEN, endpoint.place, "no input can be made up for it")
         except CallFailedError as error:
-            guessed = error.depends_on_input and not call and bool(getattr(endpoint, "input_specs", True))
+            guessed = error.depends_on_input and not call and endpoint.takes_input
             self.notes.add(Code.SIGNATURE_UNPROVEN if guessed else Code.CALL_FAILED, endpoint.place, str(error))
 
     def _compare_graphs(self, examination: Examination, eval_graph: Endpoint) -> None:
         """On records that both take, when the examples gave none."""
         if partner := choose_partner(eval_graph, filter(takes_records, examination.endpoints)):
             both = replace(eval_graph.parsing, features={**eval_graph.parsing.features, **partner.parsing.features})
-            for trial in itertools.chain([self._calls[eval_graph][0]], made_up_trials(eval_graph, both)):
+            for trial in itertools.chain([self._calls[eval_graph].trial], made_up_trials(eval_graph, both)):
                 try:
                     evaluated, served = (feeder_for(e).answer(trial.batch) for e in (eval_graph, partner))
                 except CallFailedError:
@@ -118,11 +125,13 @@ class Probe:
 
     def _measure(self, examination: Examination) -> None:
         server = examination.server
+        most = _TIMED_CALLS_FOR_P99 if self.candidate.settings.max_p99_ms else _TIMED_CALLS
         for endpoint in (endpoint for endpoint in examination.endpoints if endpoint in self._calls):
             trial, feeder, _ = self._calls[endpoint]
             seconds: list[float] = []
+            end = server.seconds + _TIMED_SECONDS
             try:
-                while len(seconds) < _TIMED_CALLS and sum(seconds) < _TIMED_SECONDS:
+                while len(seconds) < most and server.seconds < end:
                     row, before = trial.batch.take(np.array([len(seconds) % len(trial.batch)])), server.seconds
                     feeder.answer(row)
                     seconds.append(server.seconds - before)
@@ -133,30 +142,6 @@ class Probe:
             name = getattr(endpoint, "name", "eval")
             self.measurements.latency[name] = Latency(float(p50), float(p99), len(seconds), trial.is_made_up)
         self.measurements.peak_memory_bytes = server.sandbox.peak_memory_bytes
-
-    def _compare_with_python(self, examination: Examination) -> None:
-        candidate, examiner = self.candidate, examination.examiner
-        graph = replace(candidate.graph, place="the model in Python")
-        with Server(graph, candidate.limits, candidate.settings.op_libraries, "python_runtime") as server:
-            try:
-                twins = endpoints_of(server, Notes())
-            except ModelError as error:
-                self.notes.add(Code.LOAD_FAILED, server.place, str(error))
-                return
-            for endpoint, twin in zip(examination.endpoints, twins, strict=True):
-                if endpoint not in self._calls:
-                    continue
-                trial, _, served = self._calls[endpoint]
-                try:
-                    outputs = trial.feeder(twin).answer(trial.batch).outputs
-                except CallFailedError as error:
-                    self.notes.add(Code.PYTHON_DIFFERS, endpoint.place, f"in Python, {error}")
-                    continue
-                for key in (key for key in served.outputs if examiner.is_steady(endpoint, key)):
-                    if found := first_difference(outputs[key], served.outputs[key], examiner.tolerance(endpoint, key)):
-                        where = trial.batch.place(found.row)
-                        message = f"for {where} it is {found.got} in Python, and {found.expected} through the C API"
-                        self.notes.add(Code.PYTHON_DIFFERS, endpoint.output_place(key), message)
 
 
 def _has_columns_for(examination: Examination, features: Features) -> bool:

@@ -14,8 +14,9 @@ from ..errors import InputError, ModelError
 from ..export.export_pb2 import WarmupLog
 from ..export.recording import Recording
 from ..graph.checks.findings import Code, Notes
-from .answers import by_first_axis, first_difference, tolerance_for
+from .answers import by_first_axis, first_difference
 from .endpoint import SignatureEndpoint
+from .examiner import Examiner
 
 _WARMUP_FILE = "assets.extra/tf_serving_warmup_requests"
 _MOST_WARMUP_REQUESTS = 1000  # TF Serving's limit
@@ -23,7 +24,7 @@ _MOST_WARMUP_REQUESTS = 1000  # TF Serving's limit
 Signatures = Mapping[str, SignatureEndpoint]
 
 
-def replay_recording(recording: Recording, signatures: Signatures, notes: Notes, tolerance: float) -> None:
+def replay_recording(recording: Recording, signatures: Signatures, notes: Notes, examiner: Examiner) -> None:
     calls = {recording.signature: recording.inputs}
     if recording.records and recording.records_signature:
         keys = signatures[recording.records_signature].input_specs if recording.records_signature in signatures else {}
@@ -35,7 +36,7 @@ def replay_recording(recording: Recording, signatures: Signatures, notes: Notes,
             notes.add(Code.RECORDING_DIFFERS, f'signature "{name}"', f"the recorded call fails: {error}")
             continue
         for key, recorded in recording.outputs.items():
-            if message := _departure(reply.get(key), recorded, tolerance):
+            if message := _departure(reply.get(key), recorded, examiner.tolerance(signatures[name])):
                 notes.add(Code.RECORDING_DIFFERS, signatures[name].output_place(key), message)
 
 
@@ -90,7 +91,6 @@ def _departure(value: Any, recorded: Array, tolerance: float) -> str | None:
         return "the source model gave this output, and the export does not"
     if value.shape != recorded.shape:
         return f"its shape is {value.shape}, and the source model's was {recorded.shape}"
-    tolerance = tolerance_for(tf.TensorSpec(None, value.dtype), tolerance)
     if found := first_difference(by_first_axis(value), by_first_axis(recorded), tolerance):
         return f"for recorded row {found.row + 1} it is {found.got}, and the source model gave {found.expected}"
     return None

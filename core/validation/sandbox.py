@@ -3,12 +3,13 @@
 import contextlib
 import multiprocessing
 import os
+import re
 import signal
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
@@ -20,8 +21,10 @@ from .child.messages import RESOURCE_EXHAUSTED
 
 Runtime = Literal["c_runtime", "python_runtime"]  # modules of `child`
 
+_PROCESS = "the process that runs the model"
 _POLL_SECONDS = 0.02
 _START_SECONDS = 600  # starting is our work, so the model's limit does not apply
+_NOISE = re.compile(r"@|\*\*\*|I\d{4} |WARNING: All log")  # a stack's frames, and TensorFlow's notices
 # What a process brings on itself. Any other signal came from outside: an operator, or the kernel short of memory.
 _CRASHES = (signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGTRAP)
 
@@ -44,11 +47,13 @@ class ModelStoppedError(Exception):
 
 
 class Sandbox:
-    """A fault of the model is a ModelStoppedError or a TensorFlowError; any other is a RuntimeError."""
+    """A fault of the model is a ModelStoppedError or a TensorFlowError; any other is a ChildProcessError."""
 
-    def __init__(self, runtime: Runtime, limits: Limits, op_libraries: Sequence[str] = ()) -> None:
-        self._limits = limits
+    def __init__(self, runtime: Runtime, op_libraries: Sequence[str] = ()) -> None:
+        """Returns at once, while the process starts."""
         self.peak_memory_bytes = 0
+        self._started = False
+        self._deadline: float | None = None
         with contextlib.ExitStack() as owned:
             self._log = owned.enter_context(tempfile.TemporaryFile())
             # A relative path left in the graph finds nothing in an empty folder, as on a server.
@@ -68,10 +73,9 @@ class Sandbox:
                         process_group=0,  # Ctrl-C is for the parent to act on
                     )
                 except OSError as error:
-                    raise RuntimeError(f"the process that runs the model could not start: {error}") from error
+                    raise ChildProcessError(f"{_PROCESS} could not start: {error}") from error
             owned.enter_context(self._process)
             owned.callback(self._process.kill)
-            self._await_start()
             self._watched = psutil.Process(self._process.pid)
             self._owned = owned.pop_all()
 
@@ -84,44 +88,58 @@ class Sandbox:
     def close(self) -> None:
         self._owned.close()
 
-    def ask(self, place: str, method: str, *arguments: Any) -> Any:
+    def await_start(self) -> None:
+        if self._started:
+            return
+        try:
+            answered = self._connection.poll(_START_SECONDS)
+            outcome, details = self._connection.recv() if answered else ("broken", f"{_START_SECONDS} seconds passed")
+        except (EOFError, OSError):
+            outcome, details = "broken", f"exit status {self._process.wait()}. {self._last_words()}"
+        if outcome != "done":
+            raise ChildProcessError(f"{_PROCESS} could not start: {details}")
+        self._started = True
+
+    @contextlib.contextmanager
+    def as_one_call(self, limits: Limits) -> Iterator[None]:
+        """All that is asked in the block shares one time limit, or an iterator without end would never meet it."""
+        self._deadline = time.monotonic() + limits.seconds
+        try:
+            yield
+        finally:
+            self._deadline = None
+
+    def ask(self, limits: Limits, place: str, method: str, *arguments: Any) -> Any:
         """What the runtime's method returns. `place` is where a finding would say that it happened."""
-        deadline = time.monotonic() + self._limits.seconds
+        self.await_start()
+        deadline = self._deadline or time.monotonic() + limits.seconds
         try:
             self._connection.send((method, arguments))
-            while not self._connection.poll(_POLL_SECONDS):
-                self._check_memory(place)
-                if time.monotonic() > deadline:
-                    raise self._stop(Code.TIME_LIMIT, place, f"no answer came in {self._limits.seconds:g} seconds")
+            while time.monotonic() <= deadline:
+                answered = self._connection.poll(_POLL_SECONDS)
+                self._check_memory(limits, place)
+                if answered:
+                    break
+            else:
+                raise self._stop(Code.TIME_LIMIT, place, f"no answer came in {limits.seconds:g} seconds")
             outcome, value = self._connection.recv()
         except (EOFError, OSError):
             raise self._explain_death(place) from None
-        self._check_memory(place)
         if outcome == "broken":
-            raise RuntimeError(f"the process that runs the model failed, through no fault of the model:\n{value}")
+            raise ChildProcessError(f"{_PROCESS} failed, through no fault of the model:\n{value}")
         if outcome == "refused" and value.status == RESOURCE_EXHAUSTED:
             raise self._stop(Code.MEMORY_LIMIT, place, value.message)
         if outcome == "refused":
             raise value
         return value
 
-    def _await_start(self) -> None:
-        try:
-            if not self._connection.poll(_START_SECONDS):
-                raise RuntimeError(f"the process that runs the model did not start in {_START_SECONDS} seconds")
-            outcome, details = self._connection.recv()
-        except (EOFError, OSError):
-            outcome, details = "broken", f"exit status {self._process.wait()}. {self._last_words()}"
-        if outcome != "done":
-            raise RuntimeError(f"the process that runs the model could not start: {details}")
-
-    def _check_memory(self, place: str) -> None:
+    def _check_memory(self, limits: Limits, place: str) -> None:
         # TensorFlow reserves far more address space than it uses, so the kernel's own limit would be no measure.
         with contextlib.suppress(psutil.NoSuchProcess):
             self.peak_memory_bytes = max(self.peak_memory_bytes, self._watched.memory_info().rss)
-        if self.peak_memory_bytes > self._limits.memory_bytes:
-            limit = self._limits.memory_bytes / 2**20
-            raise self._stop(Code.MEMORY_LIMIT, place, f"the process grew past the limit of {limit:,.0f} MiB")
+        if self.peak_memory_bytes > limits.memory_bytes:
+            message = f"the process grew past the limit of {limits.memory_bytes / 2**20:,.0f} MiB"
+            raise self._stop(Code.MEMORY_LIMIT, place, message)
 
     def _stop(self, code: Code, place: str, message: str) -> ModelStoppedError:
         self._process.kill()
@@ -129,17 +147,16 @@ class Sandbox:
 
     def _explain_death(self, place: str) -> Exception:
         status = self._process.wait()
-        if -status in _CRASHES:
-            name = signal.Signals(-status).name
-            return self._stop(Code.CRASH, place, f"the process died of {name}. {self._last_words()}".strip())
-        how = f"was killed from outside by signal {-status}" if status < 0 else f"exited with status {status}"
-        return RuntimeError(
-            f"the process that runs the model {how} ({place}), which proves nothing about the model; "
-            f"check that the machine has memory to spare. {self._last_words()}"
+        if status >= 0 or -status in _CRASHES:  # our own code reports its faults before it exits; an op need not
+            how = f"died of {signal.Signals(-status).name}" if status < 0 else f"exited with status {status}"
+            return self._stop(Code.CRASH, place, f"the process {how}. {self._last_words()}")
+        return ChildProcessError(
+            f"{_PROCESS} was killed from outside by signal {-status} ({place}), which proves nothing about the model; "
+            "check that the machine has memory to spare"
         )
 
     def _last_words(self) -> str:
         self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - 16384))
         lines = [line.strip() for line in self._log.read().decode(errors="replace").splitlines()]
-        said = [line for line in lines if line and not line.startswith(("@", "***"))]  # without the stack's frames
+        said = [line for line in lines if line and not _NOISE.match(line)]
         return f"Its last output: {said[-1]}" if said else ""

@@ -1,4 +1,4 @@
-"""A graph loaded in a sandbox: by default through the C API and as it was written, as a server would hold it."""
+"""A graph loaded in a sandbox: behind the C API it is as it was written, as a server would hold it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from ..graph.failure import translate
 from ..graph.meta_graph import read_saved_model, select_meta_graph
 from ..graph.nodes import tensor_name
 from .child.messages import Fetched, TensorFlowError
-from .sandbox import Limits, ModelStoppedError, Runtime, Sandbox
+from .sandbox import Limits, ModelStoppedError, Sandbox
 
 
 @dataclass(frozen=True)
@@ -44,18 +44,16 @@ class _Tensor(NamedTuple):
 class Server:
     """Has `graph_def`, `tensor` and `run` as a GraphSession has, so that the same signature classes can call it."""
 
-    def __init__(
-        self, graph: Graph, limits: Limits, op_libraries: Sequence[str] = (), runtime: Runtime = "c_runtime"
-    ) -> None:
-        """Raises ModelStoppedError if the graph does not load."""
-        self.meta_graph = graph.read()
-        self.graph_def = self.meta_graph.graph_def
+    def __init__(self, graph: Graph, limits: Limits, sandbox: Sandbox) -> None:
+        """Takes over the sandbox. Raises ModelStoppedError if the graph does not load."""
+        self.sandbox = sandbox
+        self.limits = limits
         self.place = f"loading {graph.place}"  # what it is being asked; a crash or a hang is reported there
         self.seconds = 0.0  # spent in TensorFlow, over all calls
-        folder = storage.local_folder(graph.folder)
-        self.sandbox = Sandbox(runtime, limits, op_libraries)
         try:
-            self.load_seconds: float = self.sandbox.ask(self.place, "load", folder, graph.tags)
+            self.meta_graph = graph.read()
+            self.graph_def = self.meta_graph.graph_def
+            self.load_seconds: float = self._ask("load", storage.local_folder(graph.folder), graph.tags)
         except BaseException as error:
             self.sandbox.close()
             if isinstance(error, TensorFlowError):
@@ -69,7 +67,7 @@ class Server:
         self.sandbox.close()
 
     def tensor(self, name: str) -> _Tensor:
-        found = self.sandbox.ask(self.place, "describe", tensor_name(name))
+        found = self._ask("describe", tensor_name(name))
         if found is None:
             raise ModelError(f'the graph has no tensor "{name}"')
         return _Tensor(_Op(found.op), tf.as_dtype(found.dtype), tf.TensorShape(found.shape))
@@ -78,12 +76,15 @@ class Server:
         fetches = list(dict.fromkeys(fetches))
         serialized = {name: _serialize(value) for name, value in feeds.items()}
         try:
-            fetched, seconds = self.sandbox.ask(self.place, "run", serialized, fetches, list(targets))
+            fetched, seconds = self._ask("run", serialized, fetches, list(targets))
         except TensorFlowError as refusal:
             error = exception_type_from_error_code(refusal.status)(None, None, refusal.message)
             raise translate(error) from error
         self.seconds += seconds
         return dict(zip(fetches, map(_to_array, fetched), strict=True))
+
+    def _ask(self, method: str, *arguments: Any) -> Any:
+        return self.sandbox.ask(self.limits, self.place, method, *arguments)
 
 
 def _serialize(value: Any) -> bytes:

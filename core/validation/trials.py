@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -28,6 +28,14 @@ class Trial:
     @property
     def is_made_up(self) -> bool:
         return self.batch.origin.name == _MADE_UP
+
+
+class Call(NamedTuple):
+    """A trial that worked."""
+
+    trial: Trial
+    feeder: Feeder
+    answer: Answer
 
 
 def tensor_trials(endpoint: Endpoint, origin: str, inputs: Mapping[str, Array] | None) -> Iterator[Trial]:
@@ -68,7 +76,7 @@ def takes_records(endpoint: Endpoint) -> bool:
     return needs.records and not needs.columns and endpoint.parsing.format is not None
 
 
-def first_that_works(endpoint: Endpoint, trials: Iterable[Trial]) -> tuple[Trial, Feeder, Answer] | None:
+def first_that_works(endpoint: Endpoint, trials: Iterable[Trial]) -> Call | None:
     """A made-up input may be to blame for a failure or a NaN, so the next is tried. Raises CallFailedError."""
     fallback, failure = None, None
     for trial in trials:
@@ -81,8 +89,8 @@ def first_that_works(endpoint: Endpoint, trials: Iterable[Trial]) -> tuple[Trial
             failure = failure or error
             continue
         if not trial.is_made_up or not any(map(first_not_finite, answer.outputs.values())):
-            return trial, feeder, answer
-        fallback = fallback or (trial, feeder, answer)
+            return Call(trial, feeder, answer)
+        fallback = fallback or Call(trial, feeder, answer)
     if failure and not fallback:
         raise failure
     return fallback

@@ -6,6 +6,7 @@ import json
 from typing import TYPE_CHECKING, Any
 
 from ...core.validation.settings import Settings
+from .export import _pairs
 
 if TYPE_CHECKING:
     from ...core.artifacts import Artifact
@@ -18,6 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("model", metavar="MODEL", help="a SavedModel, a folder of versions or a Model artifact")
     add("--output", required=True, metavar="DIR", help="the folder for the validation")
     add("--examples", nargs="+", action="extend", metavar="PATTERN", help="with none, inputs are made up")
+    add("--feature", action="append", metavar="INPUT=KEY", help="feed an input from a feature of another name")
     add("--tags", metavar="A,B", help="the graph to check; by default the only one, or the one tagged serve")
     add("--baseline", metavar="PATH", help="a model whose clients must go on working")
 
@@ -25,11 +27,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--allow-op", dest="allow_ops", action="append", metavar="OP", help="an op that may reach files or hosts")
     add("--waive", action="append", metavar="CODE", help="a finding that is intended, to report as a warning")
     add("--op-library", dest="op_libraries", action="append", metavar="FILE", help="a shared library of custom ops")
+    add("--op-module", dest="op_modules", action="append", metavar="MODULE", help="a package of such libraries")
 
     add = parser.add_argument_group("limits").add_argument
     add("--time-limit", type=float, metavar="SECONDS", help=f"for the load and each call ({Settings.time_limit})")
     add("--memory-limit", type=float, metavar="MIB", help="for the model's process (4096, and 3 times its size)")
-    add("--batch-size", type=int, metavar="ROWS", help=f"examples in a call ({Settings.batch_size})")
+    add("--batch-size", type=int, metavar="ROWS", help=f"the most examples in a call ({Settings.batch_size})")
     add("--tolerance", type=float, metavar="FRACTION", help=f"for floats that should be equal ({Settings.tolerance})")
 
     add = parser.add_argument_group("budgets").add_argument
@@ -42,7 +45,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace, beam_args: list[str]) -> int:
     from ...components.validator import Validator
 
-    given = {field.name: getattr(args, field.name) for field in dataclasses.fields(Validator)}
+    given = {field.name: getattr(args, field.name, None) for field in dataclasses.fields(Validator)}
+    given["input_features"] = _pairs(args.feature, "--feature")
     validator = Validator(**{name: value for name, value in given.items() if value is not None})
     validation = validator.run(args.output, beam_args)
     show_validation(validation)

@@ -47,7 +47,7 @@ def check_variables(subject: Subject) -> Iterator[Finding]:
     try:
         reader = tf.compat.v1.train.NewCheckpointReader(prefix)
         shapes, dtypes = reader.get_variable_to_shape_map(), reader.get_variable_to_dtype_map()
-        for key, (dtype, shape) in sorted(wanted.items()):
+        for key, (dtype, shape, is_served) in sorted(wanted.items()):
             place = f'variable "{key}"'
             if key not in shapes:
                 yield Finding.of(Code.VARIABLE_MISSING, place, "the graph restores it, and the checkpoint lacks it")
@@ -58,7 +58,7 @@ def check_variables(subject: Subject) -> Iterator[Finding]:
                 values = reader.get_tensor(key)
                 if dtype.is_floating and (count := np.isnan(values).sum()):
                     message = f"{count:,} of its {np.size(values):,} values are NaN"
-                    yield Finding.of(Code.VARIABLE_NOT_FINITE, place, message, "warning")
+                    yield Finding.of(Code.VARIABLE_NOT_FINITE, place, message, "error" if is_served else "warning")
     except _READ_ERRORS as error:
         yield Finding.of(Code.VARIABLES_DAMAGED, "variables/", f"TensorFlow cannot load the checkpoint: {error}")
 
@@ -82,23 +82,25 @@ def _table_identity(node: Any) -> object:
     return shared.s if shared is not None and shared.s else node.name
 
 
-def _restored(subject: Subject) -> Iterator[tuple[str, tuple[Any, Any]]]:
-    """Each key that the saver reads, with the type and the shape that the graph expects of it."""
+def _restored(subject: Subject) -> Iterator[tuple[str, tuple[Any, Any, bool]]]:
+    """Each key that the saver reads: the type and shape that the graph expects, and whether a signature uses it."""
     wiring = subject.wiring
-    shapes = _assigned_shapes(subject)
+    variables = _assigned_variables(subject)
     for site in subject.restoring.intersection(wiring.find({"RestoreV2"})):
         keys, slices = _constant(subject, site, 1), _constant(subject, site, 2)
         dtypes = wiring.nodes[site].attr["dtypes"].list.type
         for index, (key, part, dtype) in enumerate(zip(keys, slices, dtypes, strict=False)):
             if key != _OBJECT_GRAPH:
                 # A part of a variable is written as the whole's sizes, then the part's bounds.
-                shape = [int(size) for size in part.split()[:-1]] if part else shapes.get((site, index))
-                yield key, (tf.as_dtype(dtype), tf.TensorShape(shape))
+                shape = [int(size) for size in part.split()[:-1]] if part else None
+                if (variable := variables.get((site, index))) and not part:
+                    shape = wiring.nodes[variable].attr["shape"].shape
+                yield key, (tf.as_dtype(dtype), tf.TensorShape(shape), variable in subject.serving)
 
 
-def _assigned_shapes(subject: Subject) -> dict[tuple[Site, int], Any]:
-    """For each output of a restoring node, the shape of the variable that it goes to."""
-    wiring, shapes = subject.wiring, {}
+def _assigned_variables(subject: Subject) -> dict[tuple[Site, int], Site]:
+    """For each output of a restoring node, the variable that it goes to."""
+    wiring, assigned = subject.wiring, {}
     for site in subject.restoring.intersection(wiring.find({"Assign", "AssignVariableOp"})):
         variables, inputs = wiring.sources(site, 0), wiring.nodes[site].input
         if len(variables) == 1 and len(inputs) > 1:
@@ -107,10 +109,9 @@ def _assigned_shapes(subject: Subject) -> dict[tuple[Site, int], Any]:
                 node = wiring.nodes.get(Site.of(value, site.function))
                 value = node.input[0] if node is not None and node.op == "Identity" and node.input else value
             index = value.rpartition(":")[2] if ":" in value else "0"
-            variable = wiring.nodes[min(variables)]
-            if variable.op in ("VariableV2", "VarHandleOp") and index.isdecimal():
-                shapes[Site.of(value, site.function), int(index)] = variable.attr["shape"].shape
-    return shapes
+            if wiring.nodes[min(variables)].op in ("VariableV2", "VarHandleOp") and index.isdecimal():
+                assigned[Site.of(value, site.function), int(index)] = min(variables)
+    return assigned
 
 
 def _constant(subject: Subject, site: Site, position: int) -> list[str]:

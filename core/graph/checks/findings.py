@@ -25,7 +25,7 @@ class Code(Enum):
     ARTIFACT_ALTERED = "Export the model again, and change nothing in the artifact's folder."
     GRAPH_MALFORMED = "Export the model again from its source; whatever edited the graph broke it."
     FUNCTION_MISSING = "Export with a writer that keeps the function library, such as graphgate's SavedModelWriter."
-    OP_UNKNOWN = "Give the library that defines it with --op-library, and to the server too, or export without it."
+    OP_UNKNOWN = "Give what defines it with --op-module or --op-library, and to the server too, or export without it."
     KERNEL_MISSING = "Export the model again with ops that this TensorFlow can run; servers make no repairs."
     PYTHON_OP = "Write that step with TensorFlow ops, in place of tf.py_function or tf.numpy_function."
     FILE_OP = "Remove the op, or make its file an asset. If the model is meant to do this, pass --allow-op."
@@ -37,7 +37,7 @@ class Code(Enum):
     VARIABLES_DAMAGED = "Copy the whole variables folder again, or export the model again."
     VARIABLE_MISSING = "Export the graph together with the checkpoint that was written for it."
     VARIABLE_MISMATCH = "Export the graph and its checkpoint from the same version of the model."
-    VARIABLE_NOT_FINITE = "Check whether training diverged; any input that reaches these values gives NaN."
+    VARIABLE_NOT_FINITE = ("Check whether training diverged; any input that reaches these values gives NaN.", True)
     ASSET_MISSING = "Put the file in the model's assets folder, or export the model again."
     TABLE_UNINITIALISED = "Export with main_op=tf.tables_initializer(), or keep the table as an attribute of the model."
 
@@ -97,7 +97,9 @@ class Notes:
         self.keep(Finding.of(code, place, message, severity))
 
     def keep(self, finding: Finding) -> None:
-        self._findings.setdefault((finding.code, finding.place), finding)
+        kept = self._findings.get((finding.code, finding.place))
+        if kept is None or (kept.severity, finding.severity) == ("warning", "error"):
+            self._findings[finding.code, finding.place] = finding
 
     def has(self, code: Code, place: str) -> bool:
         return (str(code), place) in self._findings

@@ -6,12 +6,11 @@ from collections.abc import Iterable, Iterator
 import tensorflow as tf
 from tensorflow.python.framework import kernels, op_def_registry
 
-from ..functions import missing_functions, missing_ops, named_functions
+from ..functions import PYTHON_OPS, missing_functions, missing_ops, named_functions
 from .findings import Code, Finding, Severity
 from .subject import Subject
 from .wiring import Site
 
-_PYTHON_OPS = frozenset({"PyFunc", "PyFuncStateless", "EagerPyFunc"})
 _CPU_KERNELS = frozenset({"CPU", "DEFAULT"})
 
 
@@ -26,7 +25,7 @@ def check_ops(subject: Subject) -> Iterator[Finding]:
     wiring, unknown = subject.wiring, missing_ops(subject.meta_graph.graph_def)
     for op, sites in by_op(subject, wiring.nodes).items():
         place, severity = place_of(sites), severity_of(subject, sites)
-        if op in _PYTHON_OPS:
+        if op in PYTHON_OPS:
             message = f"{op} calls Python code of the exporting process, which is not in the model"
             yield Finding.of(Code.PYTHON_OP, place, message, severity)
         elif op in unknown:
