@@ -50,7 +50,7 @@ _MEANINGS: dict[Cause, tuple[Outcome, str]] = {
     Cause.UNPROVEN: ("failed", "{subject} is {value} {where}{interval}, which does not prove that it is {bound}."),
     Cause.TOO_SMALL_TO_PROVE: (
         "failed",
-        "{subject} must be proved to be {bound} {where}, but the slice is too small to tell, or shows no spread.",
+        "{subject} must be proved to be {bound} {where}, but the slice is too small to tell.",
     ),
     Cause.UNDEFINED: ("failed", "{subject} is undefined {where}, but must be {bound}."),
     Cause.ZERO_BASELINE: (

@@ -8,11 +8,11 @@ import numpy as np
 from ..arrays import Array
 from ..config.config_pb2 import CrossSlicingSpec
 from ..errors import InputError
+from ..metrics.sums import scalar_sum
 from ..metrics.values import Scalar
 from ..results.key_parts import KeyParts
 from ..results.slice_table import SliceTable
 from ..slicing.specs import SliceSpec
-from .noise import interval_of
 
 MAX_PAIRS = 1_000_000
 
@@ -59,10 +59,5 @@ def cross_slices(
 
 @np.errstate(invalid="ignore")
 def _difference(first: Scalar, second: Scalar) -> Scalar:
-    value, interval = first.value - second.value, None
-    if first.interval and second.interval:
-        minuends, subtrahends = first.interval.replicates, second.interval.replicates
-        if minuends is not None and subtrahends is not None:
-            # A row's fold does not depend on its slice, so this is right for slices that overlap too.
-            interval = interval_of(value, minuends - subtrahends)
-    return Scalar(value, first.undefined_by_labels | second.undefined_by_labels, interval)
+    # A row's fold does not depend on its slice, so the replicates pair up for slices that overlap too.
+    return scalar_sum([(first, 1.0), (second, -1.0)])

@@ -16,7 +16,7 @@ from ..results.slice_table import SliceTable
 from ..slicing.specs import SliceSpec
 from .estimates import Jackknifed
 from .naming import keys_named
-from .noise import MIN_ROWS
+from .noise import too_thin
 
 # Each is the worst disparity among its rates, given here by name and class.
 _FAIRNESS_RATES = {
@@ -31,12 +31,12 @@ class Spread:
 
     measure: str
     metrics: tuple[Jackknifed, ...]
-    few_rows: tuple[Array, ...] = ()  # for each metric, by slice
+    thin: tuple[Array, ...] = ()  # for each metric, by slice
 
-    def without_small_undefined(self) -> "Spread":
-        """Without the slices whose value may be undefined merely because they have few rows."""
-        pairs = zip(self.metrics, self.few_rows, strict=True)
-        return Spread(self.measure, tuple(each.take(~(few & np.isnan(each.value))) for each, few in pairs))
+    def without_chance_nans(self) -> "Spread":
+        """Without the slices whose value may be NaN merely because they have few rows."""
+        pairs = zip(self.metrics, self.thin, strict=True)
+        return Spread(self.measure, tuple(each.take(~(thin & np.isnan(each.value))) for each, thin in pairs))
 
     @property
     def value(self) -> Array:
@@ -65,10 +65,10 @@ class Spread:
             return np.array([all(each.all() for each in told)])
         return np.array([any(each.sum() >= self._fewest_slices for each in told)])
 
-    def bounds(self, risk: float, as_proof: bool) -> tuple[Array, Array]:
+    def bounds(self, risk: float) -> tuple[Array, Array]:
         """From bounds on all the slices at once, since the extreme of noisy values is biased."""
         ends = 2 * sum(len(metric.value) for metric in self.metrics)
-        each = [self._bounds(*metric.bounds(risk / max(ends, 1), as_proof)) for metric in self.metrics]
+        each = [self._bounds(*metric.bounds(risk / max(ends, 1))) for metric in self.metrics]
         low, high = (np.min if self.measure == "ratio" else np.max)(each, axis=0)
         return np.array([low]), np.array([high])
 
@@ -160,7 +160,11 @@ def measure_disparities(config: EvalConfig, table: SliceTable, slices: KeyParts)
                     np.flatnonzero(shown & ~(each.undefined_by_labels & np.isnan(each.value))) for each in scalars
                 ]
                 metrics = tuple(Jackknifed.of(each).take(ids) for each, ids in zip(scalars, counted, strict=True))
-                spread = Spread(measure, metrics, tuple(table.rows[ids] < MIN_ROWS for ids in counted))
+                spread = Spread(
+                    measure,
+                    metrics,
+                    tuple(too_thin([each], table.rows)[ids] for each, ids in zip(scalars, counted, strict=True)),
+                )
                 values, ids = metrics[spread.worst()].value, counted[spread.worst()]
                 yield Disparity(
                     key,

@@ -1,13 +1,15 @@
 """Values, with how far sampling noise may have moved them."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
 
 from ..arrays import Array
+from ..metrics.jackknife import standard_error
 from ..metrics.values import Scalar
-from .noise import standard_error
+from .noise import skew
 
 
 class Estimate(Protocol):
@@ -17,7 +19,7 @@ class Estimate(Protocol):
     def can_tell(self, as_proof: bool) -> Array:
         """Where there is enough data to bound the true value."""
 
-    def bounds(self, risk: float, as_proof: bool) -> tuple[Array, Array]:
+    def bounds(self, risk: float) -> tuple[Array, Array]:
         """A lower and an upper bound on the true value, each wrong with at most this probability."""
 
 
@@ -27,58 +29,63 @@ class Jackknifed:
 
     value: Array
     error: Array  # the standard error: NaN if the slice is too small, 0 if every fold gives the same value
+    skew: Array
+    step: Array  # about how far one contrary row would move the value
     degrees_of_freedom: int | None  # None for values that are exact, such as counts
 
     @staticmethod
-    def of(scalar: Scalar) -> "Jackknifed":
+    def of(scalar: Scalar, size: Array | None = None) -> "Jackknifed":
+        """`size` is the metric's own value, where the scalar is a change in it."""
+        zeros = np.zeros(len(scalar.value))
         if (interval := scalar.interval) is None:
-            return Jackknifed(scalar.value, np.zeros(len(scalar.value)), None)
-        error = interval.standard_error
-        if interval.replicates is not None:  # a slice that is large enough has them, even if they do not vary
-            error = np.where(np.isnan(error) & np.isfinite(interval.replicates).all(axis=1), 0.0, error)
-        return Jackknifed(scalar.value, error, interval.degrees_of_freedom)
+            return Jackknifed(scalar.value, zeros, zeros, zeros, None)
+        if (replicates := interval.replicates) is None:
+            return Jackknifed(scalar.value, interval.standard_error, zeros, zeros, interval.degrees_of_freedom)
+        # A slice that is large enough has replicates, even if they do not vary.
+        error = np.where(
+            np.isnan(interval.standard_error) & np.isfinite(replicates).all(axis=1), 0, interval.standard_error
+        )
+        step = zeros
+        if interval.support is not None:  # a row moves a rate by 1 over its rows, and a larger metric by more
+            step = np.fmax(np.abs(scalar.value if size is None else size), 1) / np.fmax(interval.support, 1)
+        return Jackknifed(scalar.value, error, skew(replicates), step, interval.degrees_of_freedom)
 
     def take(self, ids: Array) -> "Jackknifed":
-        return replace(self, value=self.value[ids], error=self.error[ids])
+        return Jackknifed(self.value[ids], self.error[ids], self.skew[ids], self.step[ids], self.degrees_of_freedom)
 
     def can_tell(self, as_proof: bool) -> Array:
-        # A value that does not vary can convict: a constant model has an AUC of 0.5 in every fold. It cannot acquit:
-        # a recall of 1 on a dozen positives does not vary either.
-        return self.error > 0 if as_proof and self.degrees_of_freedom else self.error >= 0
+        return self.error >= 0
 
-    def bounds(self, risk: float, as_proof: bool) -> tuple[Array, Array]:
+    def bounds(self, risk: float) -> tuple[Array, Array]:
         if self.degrees_of_freedom is None:
             return self.value, self.value
         from scipy.special import stdtrit
 
-        margin = np.where(self.can_tell(as_proof), -stdtrit(self.degrees_of_freedom, risk) * self.error, np.inf)
-        return self.value - margin, self.value + margin
+        t = -stdtrit(self.degrees_of_freedom, risk)
+        # A sample that lacks its share of a long tail also understates the error, so that side is widened by the first
+        # term of the Cornish-Fisher expansion. The other is not narrowed, as 20 folds measure skew only roughly.
+        lean = self.skew * (2 * t * t + 1) / 6
+        # With no spread, the rule of three: contrary rows at this rate would all be missed with probability `risk`.
+        unseen = -math.log(risk) * self.step
+        below, above = (
+            np.select([self.error > 0, self.error == 0], [(t + np.fmax(side * lean, 0)) * self.error, unseen], np.inf)
+            for side in (-1, 1)
+        )
+        return self.value - below, self.value + above
 
 
-def absolute_change(change: Scalar, candidate: Scalar | None, as_proof: bool) -> Jackknifed:
-    return _with_fallback(Jackknifed.of(change), candidate, 1.0, as_proof)
-
-
-def relative_change(change: Scalar, candidate: Scalar, baseline: Scalar, bound: float, as_proof: bool) -> Jackknifed:
+def relative_change(absolute: Jackknifed, change: Scalar, baseline: Scalar, bound: float) -> Jackknifed:
     """The change over the baseline's magnitude, with the error that decides whether it is beyond this bound."""
-    absolute = Jackknifed.of(change)
-    magnitude = np.where(baseline.value == 0, np.nan, np.abs(baseline.value))
-    error = absolute.error
     if change.interval and baseline.interval:
         changes, baselines = change.interval.replicates, baseline.interval.replicates
         if changes is not None and baselines is not None:
             # Fieller's test: `change - bound * |baseline|` has the same sign as `ratio - bound`, and unlike the ratio
             # it stays well behaved when the baseline is near 0.
-            error = np.where(error > 0, standard_error(changes - bound * np.abs(baselines)), error)
-    relative = replace(absolute, value=change.value / magnitude, error=error / magnitude)
-    return _with_fallback(relative, candidate, magnitude, as_proof)
-
-
-def _with_fallback(change: Jackknifed, candidate: Scalar | None, scale: Array | float, as_proof: bool) -> Jackknifed:
-    """Two models that agree in every fold may still prove a tolerance, by the candidate's own, wider, error."""
-    if not as_proof or candidate is None:
-        return change
-    return replace(change, error=np.where(change.error == 0, Jackknifed.of(candidate).error / scale, change.error))
+            excess = changes - bound * np.abs(baselines)
+            error = np.where(absolute.error > 0, standard_error(excess), absolute.error)
+            absolute = replace(absolute, error=error, skew=skew(excess))
+    size = np.where(baseline.value == 0, np.nan, np.abs(baseline.value))
+    return replace(absolute, value=absolute.value / size, error=absolute.error / size, step=absolute.step / size)
 
 
 @dataclass(frozen=True)
@@ -99,9 +106,9 @@ class UnpairedChange:
         both: Array = self.candidate.can_tell(as_proof) & self.baseline.can_tell(as_proof)
         return both
 
-    def bounds(self, risk: float, as_proof: bool) -> tuple[Array, Array]:
-        candidate_low, candidate_high = self.candidate.bounds(risk / 2, as_proof)
-        baseline_low, baseline_high = self.baseline.bounds(risk / 2, as_proof)
+    def bounds(self, risk: float) -> tuple[Array, Array]:
+        candidate_low, candidate_high = self.candidate.bounds(risk / 2)
+        baseline_low, baseline_high = self.baseline.bounds(risk / 2)
         low, high = candidate_low - baseline_high, candidate_high - baseline_low
         if not self.is_relative:
             return low, high

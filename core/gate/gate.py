@@ -15,9 +15,9 @@ from ..slicing.specs import SliceSpec
 from .checks import Cause, Checks, RuleChecks
 from .comparisons import Comparisons
 from .cross_slices import CrossSpec
-from .estimates import Jackknifed, UnpairedChange, absolute_change, relative_change
+from .estimates import Jackknifed, UnpairedChange, relative_change
 from .judging import Evidence, chances_of_false_alarm, judge
-from .noise import MIN_ROWS
+from .noise import too_thin
 from .rules import Rule
 from .verdict import Verdict
 
@@ -106,6 +106,9 @@ class Gate:
         part = replace(source, scalars={key: source.scalars[key] for key in needed if key in source.scalars}).take(ids)
         checks = replace(_single(scoped, Cause.HOLDS), slice_keys=part.keys)
         evidence = self._evidence(rule, part)
+        if rule.gives_benefit_of_doubt:
+            compared = [rule.key] if rule.quantity == "value" or rule.key.is_diff else [rule.key, needed[2]]
+            evidence = replace(evidence, thin=too_thin([source.scalars[key] for key in compared], source.rows)[ids])
         if isinstance(scope, CrossSpec):
             checks = replace(checks, baseline_slice_keys=keys_at(comparisons.baseline_keys, ids))
             # The operands are gone, and are taken to be rates or of the difference's own size.
@@ -122,21 +125,16 @@ class Gate:
 
     def _evidence(self, rule: Rule, table: SliceTable) -> Evidence:
         own = table.scalars[rule.key]
-        evidence = Evidence(
-            Jackknifed.of(own),
-            hidden=table.hidden,
-            undefined_by_labels=own.undefined_by_labels,
-            few_rows=table.rows < MIN_ROWS,
-        )
+        evidence = Evidence(Jackknifed.of(own), hidden=table.hidden, undefined_by_labels=own.undefined_by_labels)
         if rule.quantity == "value" or rule.key.is_diff:
             return evidence
         change, baseline = table.scalars[replace(rule.key, is_diff=True)], table.scalars[self._of_baseline(rule.key)]
-        if rule.quantity == "absolute_change":
-            estimate = absolute_change(change, own, rule.require_proof)
-        else:
+        absolute = Jackknifed.of(change, own.value)
+        evidence = replace(evidence, estimate=absolute)
+        if rule.quantity == "relative_change":
             bound = rule.lower if np.isfinite(rule.lower) else rule.upper
-            estimate = relative_change(change, own, baseline, bound, rule.require_proof)
-        return _of_change(replace(evidence, estimate=estimate), rule, own.value, baseline.value)
+            evidence = replace(evidence, estimate=relative_change(absolute, change, baseline, bound), absolute=absolute)
+        return _of_change(evidence, rule, own.value, baseline.value)
 
     def _reach_disparity(self, scoped: ScopedRule, comparisons: Comparisons) -> _Reach:
         rule = scoped.rule
@@ -146,7 +144,7 @@ class Gate:
         if own.lowest_slice is not None and own.highest_slice is not None:
             scope += f" (lowest for {slice_text(own.lowest_slice)}, highest for {slice_text(own.highest_slice)})"
         spreads = {
-            key: each.spread.without_small_undefined() if rule.gives_benefit_of_doubt else each.spread
+            key: each.spread.without_chance_nans() if rule.gives_benefit_of_doubt else each.spread
             for key, each in measured.items()
         }
         spread = spreads[rule.key]

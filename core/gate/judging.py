@@ -20,7 +20,8 @@ class Evidence:
     hidden: Array | bool = False
     undefined_by_labels: Array | bool = False
     zero_baseline: Array | bool = False
-    few_rows: Array | bool = False
+    absolute: Estimate | None = None  # the change behind a relative one
+    thin: Array | bool = False  # so small that a NaN may be chance
     singled_out: Array | bool = True  # the overall slice, or one named by its values: never excused
 
 
@@ -38,6 +39,7 @@ def judge(rule: Rule, evidence: Evidence, chances: int) -> tuple[Array, Array, A
     lower, upper = rule.lower - evidence.rounding, rule.upper + evidence.rounding
     holds = (lower <= value) & (value <= upper)
     low = high = np.full(len(value), np.nan)
+    by_chance: Array | bool = False  # where a NaN may be noise
     if not rule.confidence:
         causes = np.where(holds, Cause.HOLDS, Cause.BROKEN)
     else:
@@ -45,7 +47,7 @@ def judge(rule: Rule, evidence: Evidence, chances: int) -> tuple[Array, Array, A
         # needs a false proof of a bound that is broken, which other checks make no likelier, so proofs need not share.
         risk = (1 - rule.confidence) / (1 if rule.require_proof else max(chances, 1))
         told = estimate.can_tell(rule.require_proof)
-        low, high = (np.where(told, end, np.nan) for end in estimate.bounds(risk, rule.require_proof))
+        low, high = (np.where(told, end, np.nan) for end in estimate.bounds(risk))
         if rule.require_proof:
             proved = (lower <= low) & (high <= upper)
             causes = np.select(
@@ -54,13 +56,18 @@ def judge(rule: Rule, evidence: Evidence, chances: int) -> tuple[Array, Array, A
         else:
             shown = (high < lower) | (upper < low)
             causes = np.select([~told, shown, holds], [Cause.TOO_SMALL, Cause.BROKEN, Cause.HOLDS], Cause.WITHIN_NOISE)
+            by_chance = evidence.thin
+            if evidence.absolute:  # from a baseline of 0, only the direction of a change can be told
+                least, most = evidence.absolute.bounds(risk)
+                is_worse = most < 0 if math.isfinite(rule.lower) else least > 0
+                by_chance = np.where(evidence.zero_baseline & ~np.isnan(least), ~is_worse, by_chance)
 
     undefined, excusable = np.isnan(value), ~np.asarray(evidence.singled_out)
     exceptions = {  # the first that applies
         Cause.HIDDEN: evidence.hidden & excusable,
         Cause.NAMED_BUT_HIDDEN: evidence.hidden,
         Cause.UNDEFINED_BY_LABELS: undefined & evidence.undefined_by_labels & excusable,
-        Cause.TOO_SMALL: undefined & evidence.few_rows & excusable & rule.gives_benefit_of_doubt,
+        Cause.TOO_SMALL: undefined & by_chance & excusable,
         Cause.ZERO_BASELINE: undefined & evidence.zero_baseline,
         Cause.UNDEFINED: undefined,
         Cause.BROKEN: np.isinf(value) & ~holds,  # it has no interval, and no noise explains it

@@ -1,16 +1,10 @@
-"""Jackknife errors of quantities that are derived from metrics' replicates."""
+"""What sampling noise can do to a value, beyond what its standard error says."""
 
 import numpy as np
 
 from ..arrays import Array
-from ..metrics.values import Interval
-
-MIN_ROWS = 100
-
-
-def standard_error(replicates: Array) -> Array:
-    error: Array = np.sqrt((replicates.shape[1] - 1) * replicates.var(axis=1))
-    return error
+from ..metrics.series import MIN_ROWS
+from ..metrics.values import Scalar
 
 
 def skew(replicates: Array) -> Array:
@@ -22,10 +16,16 @@ def skew(replicates: Array) -> Array:
     return ratio
 
 
-def interval_of(value: Array, replicates: Array) -> Interval:
-    from scipy.special import stdtrit
+def too_thin(scalars: list[Scalar], rows: Array) -> Array:
+    """The slices where a NaN may be chance, such as a precision where none of a few rows was predicted positive.
 
-    freedom, error = replicates.shape[1] - 1, standard_error(replicates)
-    error = np.where(error > 1e-12 * np.abs(value), error, np.nan)
-    margin = stdtrit(freedom, 0.975) * error
-    return Interval(value - margin, value + margin, error, freedom, replicates)
+    How many rows a metric needs shows in the other slices: some as large as this one have a value but no interval.
+    The scalars are one metric's, of each model that is compared. A slice where one of them can tell is not thin.
+    """
+    largest, thin = MIN_ROWS - 1, np.ones(len(rows), bool)
+    for scalar in scalars:
+        if scalar.interval and scalar.interval.replicates is not None:
+            untold = np.isnan(scalar.interval.replicates).any(axis=1)
+            largest = rows[untold & ~np.isnan(scalar.value)].max(initial=largest)
+            thin &= untold
+    return thin & (rows <= largest)

@@ -9,12 +9,12 @@ from ..config.config_pb2 import (
     HIGHER_IS_BETTER,
     CrossSlicingSpec,
     EvalConfig,
-    MetricsSpec,
     MetricThreshold,
     SlicingSpec,
 )
 from ..errors import InputError
 from ..metrics.keys import MetricKey
+from ..metrics.requests import requests_of
 from ..slicing.specs import SliceSpec
 from .checking import check_thresholds, compared_specs
 from .cross_slices import CrossSpec
@@ -69,7 +69,7 @@ def plan_gate(config: EvalConfig, metrics: Sequence[Planned], baseline: str | No
         if declared.disparity_index is None:
             source, measure = None, ""
             keys = _candidates(
-                _scalars(_targets(declared, spec, metrics, baseline), metrics, declared.place), baseline, declared
+                _scalars(_targets(declared, config, metrics, baseline), metrics, declared.place), baseline, declared
             )
             comparable = {key for key in keys if replace(key, is_diff=True) in scalars}
         else:
@@ -103,19 +103,31 @@ def _disparity_keys(config: EvalConfig, index: int, position: int, metrics: Sequ
 
 
 def _targets(
-    declared: Declared, spec: MetricsSpec, metrics: Sequence[Planned], baseline: str | None
+    declared: Declared, config: EvalConfig, metrics: Sequence[Planned], baseline: str | None
 ) -> list[MetricKey]:
+    spec = config.metrics_specs[declared.spec_index]
     of_spec = [metric for metric in metrics if metric.spec_index == declared.spec_index]
     if declared.name is not None:
         own = [metric.key for metric in of_spec if metric.key.name == declared.name]
         if own:
             return without_derived_diffs(own)
+        if baseline is None and declared.name in _comparison_names(config):
+            return [MetricKey(declared.name, is_diff=True)]
         return keys_named(declared.name, spec, (metric.key for metric in metrics), declared.place)
     keys = without_derived_diffs(metric.key for metric in of_spec if metric.metric_index == declared.metric_index)
     if not keys and baseline is None and declared.metric_index is not None:
         # Only a metric that sets two models against each other, such as a flip rate, goes unplanned.
         return [MetricKey(spec.metrics[declared.metric_index].class_name, is_diff=True)]
     return keys
+
+
+def _comparison_names(config: EvalConfig) -> Iterator[str]:
+    """The names of the metrics that set two models against each other, which go unplanned on a first run."""
+    for _, _, request in requests_of(config):
+        if request.definition.compares_models:
+            yield from [name for argument, name in request.arguments.items() if argument.endswith("_name")] or [
+                request.name
+            ]
 
 
 def _scalars(keys: list[MetricKey], metrics: Sequence[Planned], place: str) -> list[MetricKey]:

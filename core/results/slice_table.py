@@ -1,8 +1,9 @@
 """The scalar metrics of many slices: what the gate and the report work from."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import chain
+from typing import Any
 
 import numpy as np
 
@@ -24,7 +25,7 @@ class SliceTable:
     def take(self, ids: Array) -> "SliceTable":
         """The slices at these positions, in this order."""
         ids = np.asarray(ids, np.intp)
-        scalars = {key: _take(scalar, ids) for key, scalar in self.scalars.items()}
+        scalars = {key: _combine([scalar], lambda arrays: arrays[0][ids]) for key, scalar in self.scalars.items()}
         return SliceTable(keys_at(self.keys, ids), self.rows[ids], self.hidden[ids], scalars)
 
     @staticmethod
@@ -37,7 +38,7 @@ class SliceTable:
             list(chain.from_iterable(part.keys for part in parts)),
             np.concatenate([part.rows for part in parts]),
             np.concatenate([part.hidden for part in parts]),
-            {key: _concatenate([part.scalars[key] for part in parts]) for key in parts[0].scalars},
+            {key: _combine([part.scalars[key] for part in parts], np.concatenate) for key in parts[0].scalars},
         )
 
 
@@ -49,32 +50,14 @@ def is_overall(keys: Sequence[bytes]) -> Array:
     return ~np.fromiter(map(bool, keys), bool, len(keys))
 
 
-def _take(scalar: Scalar, ids: Array) -> Scalar:
-    interval = scalar.interval
+def _combine(parts: Sequence[Scalar], function: Callable[[list[Array]], Array]) -> Scalar:
+    """A scalar each of whose arrays is made from that array of every part."""
+
+    def arrays(items: Sequence[Scalar | Interval | None]) -> dict[str, Any]:
+        names = [name for name, member in vars(items[0]).items() if isinstance(member, np.ndarray)]
+        return {name: function([getattr(item, name) for item in items]) for name in names}
+
+    interval = parts[0].interval
     if interval is not None:
-        interval = Interval(
-            interval.lower[ids],
-            interval.upper[ids],
-            interval.standard_error[ids],
-            interval.degrees_of_freedom,
-            None if interval.replicates is None else interval.replicates[ids],
-        )
-    return Scalar(scalar.value[ids], scalar.undefined_by_labels[ids], interval)
-
-
-def _concatenate(parts: Sequence[Scalar]) -> Scalar:
-    interval = None
-    if intervals := [part.interval for part in parts if part.interval is not None]:
-        replicates = [each.replicates for each in intervals if each.replicates is not None]
-        interval = Interval(
-            np.concatenate([each.lower for each in intervals]),
-            np.concatenate([each.upper for each in intervals]),
-            np.concatenate([each.standard_error for each in intervals]),
-            intervals[0].degrees_of_freedom,
-            np.concatenate(replicates) if replicates else None,
-        )
-    return Scalar(
-        np.concatenate([part.value for part in parts]),
-        np.concatenate([part.undefined_by_labels for part in parts]),
-        interval,
-    )
+        interval = replace(interval, **arrays([part.interval for part in parts]))
+    return replace(parts[0], interval=interval, **arrays(parts))
