@@ -138,7 +138,8 @@ def main(folder: Path) -> int:
         print(f"The demo expected exit statuses 0 (pushed) and 3 (refused), not {first} and {second}.", file=sys.stderr)
         return 1
     status = graphgate("The first model is still serving. What blessed it?", "run", pipeline, "--lineage")
-    print(f"\nOpen a report in a browser, or change {pipeline} and run it again.")
+    print("\nNext: open either run's report in a browser, or change the thresholds in the pipeline's file and run")
+    print(f"  {Path(sys.executable).with_name('graphgate')} run {shlex.quote(pipeline)}")
     return status
 
 

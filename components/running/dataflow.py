@@ -31,16 +31,18 @@ def check_options(values: argparse.Namespace, paths: Sequence[str]) -> None:
     """Finds, without the network, what would otherwise fail minutes into the job or create a bucket unasked."""
     faults = [f"--{name}={example} is missing" for name, example in _REQUIRED.items() if not getattr(values, name)]
     validator = PipelineOptionsValidator(PipelineOptions([]), runner=None)
+    # A service on this machine is a mock, and shares its disk. Beam takes its address only by checking nothing.
+    is_mock = urlparse(values.dataflow_endpoint or "").hostname == "localhost"
     if values.project:
-        faults += validator.validate_cloud_options(values)
+        endpoint = None if is_mock else values.dataflow_endpoint
+        faults += validator.validate_cloud_options(argparse.Namespace(**vars(values) | {"dataflow_endpoint": endpoint}))
     if values.num_workers and values.max_num_workers and values.num_workers > values.max_num_workers:
         faults.append("--num_workers is above --max_num_workers")
     if values.template_location and not launching_template.get():
         faults.append("--template_location would run nothing, and a job is planned for one run: use the Flex Template")
     if values.dry_run:
         faults.append("--dry_run would run nothing; leave it out")
-    # A service on this machine is a mock, and shares its disk.
-    if urlparse(values.dataflow_endpoint or "").hostname != "localhost":
+    if not is_mock:
         for name in ("temp_location", "staging_location"):
             if getattr(values, name):
                 faults += validator.validate_gcs_path(values, name)

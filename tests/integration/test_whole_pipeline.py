@@ -1,6 +1,7 @@
 """The pipeline with everything on a store; killed and resumed; and the examples."""
 
 import json
+import os
 import shutil
 import signal
 import subprocess
@@ -10,6 +11,7 @@ from pathlib import Path
 from same_pipeline import SamePipeline
 from toy_pipeline import save_model, write_pipeline
 
+from graphgate.components import load_evaluation
 from graphgate.core import storage
 from graphgate.pipelines.cli import main
 from graphgate.pipelines.dag import load_pipeline, read_lineage
@@ -51,21 +53,24 @@ main(["run", {file!r}])
     assert run.steps["push"].artifact.properties["pushed"]
 
 
-def test_the_demo_needs_no_tfx_bsl_and_replaces_only_its_own_files(tmp_path):
+def test_the_demo_needs_no_tfx_bsl_and_replaces_only_its_own_files(tmp_path, monkeypatch):
     for name, text in {
         "pipeline.yaml": "# Written by graphgate's demo. The data is synthetic.",
         "notes": "mine",
     }.items():
         storage.write_bytes(f"{tmp_path}/demo/{name}", text.encode())
     storage.write_bytes(f"{tmp_path}/demo/serving/1/saved_model.pb", b"from an earlier demo")
-    script = "import runpy, sys; sys.modules['tfx_bsl'] = None; runpy.run_path(sys.argv.pop(1), run_name='__main__')"
-    command = [sys.executable, "-c", script, CHECKOUT / "examples/demo.py", "demo"]
+    # Hides it from the Validator's processes too, with the packages that come only with it.
+    hiding = b"import sys; sys.modules.update(tfx_bsl=None, tensorflow_serving=None, googleapiclient=None)"
+    storage.write_bytes(f"{tmp_path}/site/sitecustomize.py", hiding)
+    monkeypatch.setenv("PYTHONPATH", f"{tmp_path}/site", prepend=os.pathsep)
+    command = [sys.executable, CHECKOUT / "examples/demo.py", "demo"]
     said = subprocess.run(command, cwd=tmp_path, check=True, stdout=subprocess.PIPE, text=True).stdout
     assert "synthetic" in said
     first, second = (json.loads(path.read_text()) for path in sorted(tmp_path.glob("demo/pipeline/runs/*/run.json")))
     assert (first["refused"], second["refused"]) == (False, True)
-    assert "1 of" in second["steps"]["evaluate"]["reason"] or "2 of" in second["steps"]["evaluate"]["reason"]
-    assert "islands" in second["steps"]["evaluate"]["reason"]
+    checks = load_evaluation(second["steps"]["evaluate"]["artifact"]).checks
+    assert set(checks.query("outcome == 'failed'")["slice"]) == {"region=islands"}
     assert len(list(tmp_path.glob("demo/serving/*"))) == 1
     assert (tmp_path / "demo/notes").exists()
 

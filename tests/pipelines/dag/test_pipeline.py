@@ -66,7 +66,7 @@ def test_the_baseline_is_the_latest_pushed_model_and_a_refusal_says_why(gate_onl
     save_model(tmp_path / "model", harmful=True)
     assert main(["run", str(tmp_path / "pipeline.yaml")]) == 3
     said = capsys.readouterr().out
-    assert "south" in said
+    assert "REFUSED by evaluate: 2 of 4 checks failed" in said
     assert "push (skipped: evaluate refused the model)" in said
 
     shutil.rmtree(tmp_path / "work")
