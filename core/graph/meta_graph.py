@@ -52,7 +52,7 @@ def tags_of(meta_graph: Any) -> frozenset[str]:
 
 
 def select_meta_graph(saved_model: Any, tags: str | Iterable[str] | None = None) -> Any:
-    """The meta graph with exactly these tags. With none: the only one, or else the one tagged `serve`, or the untagged."""
+    """The meta graph with exactly these tags. With none: the only one, the one tagged `serve`, or the untagged."""
     wanted = tag_set(tags or ())
     if not wanted and len(saved_model.meta_graphs) == 1:
         return saved_model.meta_graphs[0]

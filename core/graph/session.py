@@ -84,9 +84,8 @@ class GraphSession:
                 for ticket in tickets:
                     del _handed_over[ticket]
             results.update(zip(computed, values, strict=True))
-        return {
-            name: np.asarray(value, object if isinstance(value, bytes) else None) for name, value in results.items()
-        }
+        # Copies, as a fetched array may be the very buffer of a variable, which the next run changes.
+        return {name: np.array(value, object if isinstance(value, bytes) else None) for name, value in results.items()}
 
     def _callable(self, *key: tuple[str, ...]) -> Any:
         with self.editing:

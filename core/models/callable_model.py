@@ -51,8 +51,8 @@ class CallableModel(Model):
         for name, feature in self._features.items():
             if available is not None and find_column(feature, available) is None:
                 raise InputError(
-                    f'{location} takes "{name}", and the data has no feature "{feature}"; {suggest(feature, available)} '
-                    "(`input_features` in the model's spec maps an input to a feature of another name)"
+                    f'{location} takes "{name}", and the data has no feature "{feature}"; '
+                    f"{suggest(feature, available)} (`input_features` in the model's spec maps inputs to features)"
                 )
         columns = tuple(dict.fromkeys(self._features.values()))
         self.needs = Needs(self._style == _RECORDS, columns, batch_rows=self._splitter.limit)

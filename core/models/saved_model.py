@@ -22,8 +22,8 @@ def open_saved_model(
 ) -> tuple[Model, list[Model], set[str]]:
     """The model, its preprocessing functions, and the names of all their inputs."""
     meta_graph = choose_meta_graph(read_saved_model(folder), spec)
+    loaded = LoadedModel(folder, meta_graph)  # first, as no choice of signature would mend a broken model
     name = None if spec.output_tensors else choose_signature(meta_graph, spec)
-    loaded = LoadedModel(folder, meta_graph)
 
     preprocessors: list[Model] = []
     inputs: set[str] = set()

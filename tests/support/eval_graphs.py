@@ -68,7 +68,7 @@ def classifier(records, more_metrics=lambda features, scores: {}):
         "accuracy": v1.metrics.accuracy(labels, tf.cast(scores > 0.5, tf.int64)),
         "loss/mean": v1.metrics.mean(losses),
         "tag_count": running_sum(tf.size(features["tags"].values, tf.int64), np.int64(0), resource=False),
-        "by_label": running_sum(tf.reduce_sum(tf.one_hot(labels, 2), axis=0), [0.0, 0.0]),
+        "by_label": running_sum(tf.reduce_sum(tf.one_hot(labels, 2), axis=0), [0.0, 0.0], resource=False),
     }
     return EvalGraph(features, labels, scores, metrics | more_metrics(features, scores))
 

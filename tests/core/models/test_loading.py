@@ -42,6 +42,15 @@ def test_a_signature_is_a_function_of_named_arrays(tmp_path, name, as_text):
     np.testing.assert_array_equal(outputs["y"], np.array([2, 4], np.float32), strict=True)
 
 
+def test_an_output_does_not_share_memory_with_a_variable(tmp_path):
+    def build():
+        return {"x": v1.placeholder(tf.int32)}, {"y": v1.Variable([0, 0], use_resource=False).assign_add([1, 2])}
+
+    signature = load_model(save_graph(tmp_path, build)).signatures["serving_default"]
+    results = [signature(x=0)["y"] for _ in range(2)]
+    assert [result.tolist() for result in results] == [[1, 2], [2, 4]]
+
+
 def test_threads_share_a_model(model):
     signature = load_model(model).signatures["serving_default"]
     with ThreadPoolExecutor(4) as pool:
