@@ -1,6 +1,6 @@
 """How often the gate refuses a good model by bad luck, blesses one on a false proof, and catches a real drop.
 
-python benchmarks/gate_noise.py [--runs 1000] [--only false-alarms|false-proofs|drops]
+python benchmarks/gate_noise.py [--runs 500] [--only false-alarms|false-proofs|drops]
 
 Rows are synthetic and seeded. Each run goes through the product's own slicing, folds, metrics, jackknife and gate.
 """
@@ -189,7 +189,7 @@ def drops(runs):
 def main():
     parts = {"false-alarms": false_alarms, "false-proofs": false_proofs, "drops": drops}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--runs", type=int, default=1000)
+    parser.add_argument("--runs", type=int, default=500)
     parser.add_argument("--only", choices=parts)
     args = parser.parse_args()
     print(f"{args.runs:,} runs; a true rate of 5% has a standard error of {math.sqrt(0.05 * 0.95 / args.runs):.1%}.")

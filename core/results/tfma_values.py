@@ -136,10 +136,13 @@ def _field(field: int, value: Structured, ids: Array) -> pa.Array:
 
 def _matrices(value: ConfusionMatrices, ids: Array) -> Template:
     tp, fp, tn, fn = (counts[ids] for counts in (value.tp, value.fp, value.tn, value.fn))
+    thresholds = np.round(np.asarray(value.thresholds, np.float64), 6)
+    if value.scores_only:  # with no labels there are no rates
+        return doubles(1, thresholds) + doubles(3, tn) + doubles(5, tp)
     # Inside this message TFMA gives a fixed number for most undefined rates, and its viewers rely on that.
     precision, recall = _rate(tp, tp + fp, 1.0), _rate(tp, tp + fn, 0.0)
     fields = {
-        1: np.round(np.asarray(value.thresholds, np.float64), 6),
+        1: thresholds,
         2: fn,
         3: tn,
         4: fp,
