@@ -63,7 +63,7 @@ class Selection:
             column_weights=self.class_weights if self.aggregation == "micro_average" else (),
         )
         apart = view.width > 1 and (self.is_macro or (not self.aggregation and bool(self.classes or self.ranks)))
-        return replace(view, apart=apart)
+        return replace(view, apart=apart, averaged=apart and self.is_macro)
 
     def _check_fits(self, profile: Profile) -> None:
         width, name = profile.encoding.width, profile.encoding.prediction_name

@@ -91,7 +91,7 @@ class Series:
 
     @property
     def _averages(self) -> bool:
-        return self.selection.is_macro and self.target.view.apart
+        return self.target.view.averaged
 
     @property
     def _positives(self) -> Total:

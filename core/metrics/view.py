@@ -18,6 +18,7 @@ class View:
     classes: tuple[int, ...] = ()  # only these columns
     ranks: tuple[int, ...] = ()  # only the columns with the nth highest scores, from 1
     apart: bool = False  # each column is a group with a value of its own; otherwise the columns are pooled
+    averaged: bool = False  # only the groups' average is reported
     column_weights: tuple[float, ...] = ()  # of pooled columns
     query_key: str | None = None  # top_k is among the rows of a query, not among the columns of a row
 
@@ -37,7 +38,7 @@ class View:
     @property
     def selection(self) -> "View":
         """What decides the examples, and nothing else."""
-        return replace(self, weighted=False, apart=False, column_weights=())
+        return replace(self, weighted=False, apart=False, averaged=False, column_weights=())
 
     def select(self, examples: Examples) -> Examples:
         if self.sigmoid:

@@ -16,7 +16,7 @@ from .areas import over_curve
 from .thresholds import Thresholds, listed_thresholds
 
 Goals = float | tuple[float, ...]
-_SLACK = 1e-12  # a rate that is exactly on its goal meets it, however its sums were rounded
+_SLACK = 1e-10  # a rate that is exactly on its goal meets it, however its sums were rounded
 
 
 def _best(

@@ -49,10 +49,14 @@ class Curve:
 
     def _running(self, steps: Array) -> tuple[Array, Array, Array]:
         """Within each group: the sum before each step, the sum after it, and the total."""
-        running = np.concatenate([[0.0], np.cumsum(steps)])
+        # One running sum serves all groups. Scaled alike, by powers of two, a heavy one cannot drown a light one.
+        sizes = np.diff(self._bounds)
+        scale = np.ldexp(1.0, np.frexp(self.sum(steps))[1])
+        scales = np.repeat(scale, sizes)
+        running = np.concatenate([[0.0], np.cumsum(steps / scales)])
         at_bounds = running[self._bounds]
-        offsets = np.repeat(at_bounds[:-1], np.diff(self._bounds))
-        return running[:-1] - offsets, running[1:] - offsets, np.diff(at_bounds)
+        offsets = np.repeat(at_bounds[:-1], sizes)
+        return (running[:-1] - offsets) * scales, (running[1:] - offsets) * scales, np.diff(at_bounds) * scale
 
     @cached_property
     def _tp(self) -> tuple[Array, Array, Array]:

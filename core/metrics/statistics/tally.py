@@ -120,42 +120,34 @@ class Tally:
 
     def _bins(self, starts: Array) -> tuple[Array, Array]:
         """Of the entries that start a score: those that start a bin, and those that are a bin's median."""
-        first_entries = np.concatenate([[0], np.flatnonzero(self.groups[1:] != self.groups[:-1]) + 1])
-        first_scores = np.searchsorted(starts, first_entries)
-        entry_counts = np.diff(first_entries, append=len(self.groups))
-        score_counts = np.diff(first_scores, append=len(starts))
-        positives, negatives = (np.add.reduceat(column, first_entries) for column in (self.positives, self.negatives))
-
-        # An average over classes averages their errors too, so each class needs fewer bins.
-        floor = max(self.resolution.floor / np.sqrt(self.groups_per_slice), self.resolution.floor / 8)
-        claims = np.sqrt(positives + negatives)
-        allowed = np.maximum(self.resolution.budget * claims / (claims.sum() or 1), floor)
-        exact = score_counts <= allowed + 2
-        if exact.all():
+        first_entries = np.flatnonzero(self.groups[1:] != self.groups[:-1]) + 1
+        bounds = np.concatenate([[0], np.searchsorted(starts, first_entries), [len(starts)]])  # of groups, in scores
+        counts = np.diff(bounds)
+        claims = np.sqrt(counts)
+        allowed = np.maximum(self.resolution.budget * claims / claims.sum(), self.resolution.floor)
+        crowded = counts > allowed
+        if not crowded.any():
             return starts, starts
 
-        # A third of a group's bins follow its positives, a third its negatives, and a third crowd at the top.
-        third, edges = allowed / 3, np.append(starts, len(self.groups))
-        shares = self.positives * np.repeat(_per(third, positives), entry_counts)
-        shares += self.negatives * np.repeat(_per(third, negatives), entry_counts)
-        position = _middles(_running(shares, edges))
-        shares = self.positives + self.negatives
-        shares *= np.repeat(_per(np.ones(len(third)), positives + negatives), entry_counts)
-        mass = _running(shares, edges)
-        depth = _middles(mass)
-        depth -= np.repeat(mass[first_scores], score_counts)
-        np.sqrt(np.sqrt(np.abs(depth, out=depth), out=depth), out=depth)
-        depth *= np.repeat(third, score_counts)
-        position += depth
-        np.floor(position, out=position)
+        # A third of a group's cuts follow its positives, a third its negatives, and a third crowd at the top.
+        positives, negatives = _running(self.positives, starts), _running(self.negatives, starts)
+        mass = positives + negatives
+        cuts = (allowed[crowded] / 3).astype(np.int64)
+        owners = np.repeat(np.flatnonzero(crowded), cuts)
+        shares = (expand_runs(0 * cuts, cuts) + 0.5) / np.repeat(cuts, cuts)
+        new = np.append(np.repeat(~crowded, counts), True)
+        new[bounds] = True
+        for running, quantiles in ((positives, shares), (negatives, shares), (mass, np.square(shares * shares))):
+            ends = running[bounds]
+            # Cut at the nearer side of a score. Always cutting above it would put positives at the top of their bins.
+            places = ends[owners] + np.diff(ends)[owners] * quantiles
+            below = np.searchsorted(running, places).clip(1, len(starts))
+            new[below - (2 * places < running[below - 1] + running[below])] = True
 
-        new = np.repeat(exact, score_counts)
-        new[first_scores] = True
-        new[1:] |= position[1:] != position[:-1]
-        firsts = np.flatnonzero(new)
-        bounds = np.append(firsts, len(starts))
-        medians = np.searchsorted(mass, _middles(mass[bounds])) - 1
-        return starts[firsts], starts[medians.clip(firsts, bounds[1:] - 1)]
+        edges = np.flatnonzero(new)
+        at_edges = mass[edges]
+        medians = np.searchsorted(mass, (at_edges[:-1] + at_edges[1:]) / 2) - 1
+        return starts[edges[:-1]], starts[medians.clip(edges[:-1], edges[1:] - 1)]
 
     def curve(self, count: int, without_fold: int | None) -> Curve:
         tally = self
@@ -169,22 +161,14 @@ class Tally:
         return Curve(groups, tally.groups, thresholds, tally.positives, tally.negatives, spread=tally.spread)
 
 
-def _per(amounts: Array, totals: Array) -> Array:
-    shares: Array = np.divide(amounts, totals, out=np.zeros(len(totals)), where=totals > 0)
-    return shares
-
-
-def _running(values: Array, edges: Array) -> Array:
-    """The sum of the values before each edge."""
+def _running(values: Array, starts: Array) -> Array:
+    """The sum of the values before each start, and then of all."""
     sums = np.zeros(len(values) + 1)
     np.cumsum(values, out=sums[1:])
-    return sums if len(edges) == len(sums) else sums.take(edges)
-
-
-def _middles(bounds: Array) -> Array:
-    middles: Array = bounds[:-1] + bounds[1:]
-    middles *= 0.5
-    return middles
+    if len(starts) < len(values):
+        sums[: len(starts)] = sums.take(starts)
+        sums[len(starts)] = sums[-1]
+    return sums[: len(starts) + 1]
 
 
 def sort_entries(scores: Array, index: Array | None, groups: Array) -> tuple[Array, Array]:
@@ -215,6 +199,12 @@ class ScoreTally(Statistic):
         return 2 * self.view.encoding.width
 
     @property
+    def _resolution(self) -> Resolution:
+        """An average over classes averages their errors too, so each class needs fewer bins."""
+        classes = self.view.groups if self.view.averaged else 1
+        return replace(self.resolution, floor=int(self.resolution.floor / min(classes**0.5, 8)))
+
+    @property
     def for_replicates(self) -> "ScoreTally":
         return replace(self, resolution=COARSE)
 
@@ -232,12 +222,20 @@ class ScoreTally(Statistic):
         positives, negatives = (outcome.ravel().take(order) for outcome in chunk.outcomes(view))
         spread = np.zeros(len(order), bool)
         return Tally(
-            groups, scores.take(order), positives, negatives, spread, fold_of_entry, folds, view.groups, self.resolution
+            groups,
+            scores.take(order),
+            positives,
+            negatives,
+            spread,
+            fold_of_entry,
+            folds,
+            view.groups,
+            self._resolution,
         ).condensed()
 
     def empty(self, folds: int) -> Tally:
         none = np.zeros(0)
-        return Tally(none.astype(np.int64), none, none, none, none > 0, None, folds, self.view.groups, self.resolution)
+        return Tally(none.astype(np.int64), none, none, none, none > 0, None, folds, self.view.groups, self._resolution)
 
     def finish(self, state: Tally, count: int, without_fold: int | None) -> Curve:
         return state.curve(count, without_fold)
