@@ -19,6 +19,7 @@ from reporting import (
 )
 
 from graphgate.core.results.report import render_report
+from graphgate.core.results.report.encoding import number
 
 playwright = pytest.importorskip("playwright.sync_api", reason="playwright is not installed")
 expect = playwright.expect
@@ -94,6 +95,9 @@ def test_the_table_sorts_filters_and_pages_and_the_chart_follows(visit, tmp_path
     expect(page.locator("#page-status")).to_have_text("16 to 21 of 21")
     expect(page.locator("#next")).to_be_disabled()
 
+    page.select_option("#page-size", "50")
+    expect(page.locator(NAMES)).to_have_count(21)
+
     page.click("#sort-value-0")
     expect(page.locator(NAMES).first).to_have_text("region=r00")
     page.click("#sort-value-0")
@@ -131,6 +135,9 @@ def test_the_slider_moves_the_confusion_matrix_of_the_chosen_slice(visit, tmp_pa
     expect(page.locator("#detail-failures")).to_contain_text("must be at least 0.7")
     expect(cells).to_have_text(["84084.0%", "16016.0%", "36036.0%", "64064.0%"])
     expect(page.locator("#views .bk-Figure")).to_have_count(4)
+    areas = page.evaluate("""() => Bokeh.documents.at(-1).roots()[0].renderers.map(({data_source: {data}}) =>
+        sum(data.top.map((top, i) => top * (data.right[i] - data.left[i]))))""")
+    assert areas == pytest.approx([1, 1])  # of the two score distributions
     assert page.evaluate("Bokeh.documents.length") == 5  # the earlier figures were let go
 
 
@@ -152,6 +159,12 @@ def test_undefined_infinite_and_hidden_values_are_told_apart(visit, tmp_path):
     expect(page.locator("#slice-table tbody tr")).to_contain_text(["0.8000", "undefined", "Infinity", "min_slice_size"])
     page.locator(NAMES).last.click()
     expect(page.locator("#views")).to_be_empty()
+
+
+def test_the_script_writes_numbers_as_python_does(visit, tmp_path):
+    page = visit(twenty_regions(tmp_path))
+    cases = [(0.76535, 4, False), (0.03125, 4, False), (-1e-17, 4, True), (0.0, 4, True), (1234567.5, 0, True)]
+    assert page.evaluate("(cases) => cases.map((each) => format(...each))", cases) == [number(*each) for each in cases]
 
 
 def test_users_text_stays_text(visit, tmp_path):

@@ -34,7 +34,7 @@ def data_of(page):
 
 def words_of(page):
     """What a reader sees with scripts turned off."""
-    body = page[page.index("<main>") : page.index("</main>")]
+    body = page[page.index("<main>") : page.index("</main>")].replace("<wbr>", "")
     return " ".join(re.sub(r"<[^>]*>", " ", body).split())
 
 

@@ -15,7 +15,7 @@ from ..facts import RunFacts
 from ..slice_table import SliceTable
 from .curves import SliceCurves
 from .encoding import Json, decimals_for, number, shown
-from .slices import metric_of, rank_metrics, slice_data
+from .slices import metric_label, metric_of, rank_metrics, slice_data
 
 FORMAT = 1
 MOST_LISTED = 100  # in each of the page's fixed lists
@@ -101,7 +101,7 @@ def _headline(table: SliceTable, metrics: Mapping[MetricKey, int], candidate: st
         return _cell(table, replace(metric, model_name=model, is_diff=is_diff), overall, metrics[metric])
 
     return [
-        {"name": shown(str(key)), **own, "baseline": cell(key, baseline), "change": cell(key, candidate, True)}
+        {"name": metric_label(key), **own, "baseline": cell(key, baseline), "change": cell(key, candidate, True)}
         for key in metrics
         if (own := cell(key, candidate))
     ][:_HEADLINE_METRICS]

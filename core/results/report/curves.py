@@ -1,7 +1,7 @@
 """What the page needs to draw one slice's curves and confusion matrix."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -20,6 +20,7 @@ _MOST_CLASSES = 20
 OTHER_CLASSES = -2  # -1 stands for no class
 
 Head = tuple[str, str]  # model and output
+Plot = CalibrationHistogram | ClassConfusion
 
 
 @dataclass(frozen=True)
@@ -27,45 +28,44 @@ class SliceCurves:
     views: Mapping[bytes, list[Json]] = field(default_factory=dict)  # by slice: one for each output of each model
 
 
-def pick_curves(
-    table: SliceTable, histograms: Mapping[Head, CalibrationHistogram], values: MetricValues
-) -> SliceCurves:
-    """The curves of one block's most notable slices. `histograms` are of the binary outputs; others use their plots."""
-    plots = _plots_by_head(values)
+def pick_curves(table: SliceTable, curves: Mapping[Head, Plot], values: MetricValues) -> SliceCurves:
+    """The curves of one block's most notable slices. An output that `curves` lacks may have a plot in the config."""
+    plots = {**_plots_by_head(values), **curves}
     limit = len(table) if len(table) <= _SMALL_BLOCK else _SLICES_OF_LARGE_BLOCK
     views, size = {}, 0
-    for position in rank_slices(table)[:limit].tolist() if histograms or plots else ():
+    for position in rank_slices(table)[:limit].tolist() if plots else ():
         if table.hidden[position] or size > CURVE_BYTES:
             continue
-        views[table.keys[position]] = own = list(_views(position, histograms, plots))
+        views[table.keys[position]] = own = list(_views(position, plots))
         size += len(to_json(own))
     return SliceCurves(views)
 
 
-def _plots_by_head(values: MetricValues) -> dict[Head, CalibrationHistogram | ClassConfusion]:
+def _plots_by_head(values: MetricValues) -> dict[Head, Plot]:
     """The plot that says most about each whole output: a confusion matrix over a histogram, weighted over not."""
     whole = [
         (key, plot)
         for key, plot in [*values.structured.items(), *values.plots.items()]
-        if isinstance(plot, CalibrationHistogram | ClassConfusion)
+        if isinstance(plot, Plot)
         and key == MetricKey(key.name, key.model_name, key.output_name, example_weighted=key.example_weighted)
     ]
     whole.sort(key=lambda item: (isinstance(item[1], ClassConfusion), bool(item[0].example_weighted)))
-    return {(key.model_name, key.output_name): plot for key, plot in whole}
+    return {
+        # Nothing is known of a configured histogram's labels, and the curves of a regression suit any.
+        (key.model_name, key.output_name): plot
+        if isinstance(plot, ClassConfusion)
+        else replace(plot, of_regression=True)
+        for key, plot in whole
+    }
 
 
-def _views(
-    position: int,
-    histograms: Mapping[Head, CalibrationHistogram],
-    plots: Mapping[Head, CalibrationHistogram | ClassConfusion],
-) -> Iterator[Json]:
-    for (model, output), plot in {**plots, **histograms}.items():
+def _views(position: int, plots: Mapping[Head, Plot]) -> Iterator[Json]:
+    for (model, output), plot in plots.items():
         if isinstance(plot, ClassConfusion):
             view = _confusion(plot, position)
         else:
             sums = np.stack([plot.weights[position], plot.label_sums[position], plot.prediction_sums[position]])
-            is_binary = (model, output) in histograms
-            view = _histogram("binary", plot.edges, sums) if is_binary else _regression(plot.edges, sums)
+            view = _regression(plot.edges, sums) if plot.of_regression else _histogram("binary", plot.edges, sums)
         if view:
             yield {"model": model, "output": output, **view}
 

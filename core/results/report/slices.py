@@ -28,6 +28,11 @@ def metric_of(key: MetricKey) -> MetricKey:
     return replace(key, model_name="", is_diff=False)
 
 
+def metric_label(key: MetricKey) -> str:
+    """Without the prefix of the fairness indicators, which would be most of their names."""
+    return shown(str(key).removeprefix("fairness_indicators_metrics/"))
+
+
 def _decimals(table: SliceTable) -> dict[MetricKey, int]:
     """The decimal places of each metric, judging by the values of all the models."""
     values: dict[MetricKey, list[Array]] = {}
@@ -60,7 +65,7 @@ def slice_data(
         failed[positions] = True
 
     columns: dict[MetricKey, Json] = {
-        key: {"name": shown(str(key)), "decimals": metrics[key], "series": []} for key in list(metrics)[:MOST_METRICS]
+        key: {"name": metric_label(key), "decimals": metrics[key], "series": []} for key in list(metrics)[:MOST_METRICS]
     }
     series = _series(table, set(columns), rules)
     kept, names = _fit(table, rank_slices(table, failing), sum(map(len, series.values())))

@@ -1,6 +1,8 @@
 // One slice's curves and confusion matrix. Each view function returns its nodes and the figures to draw in them.
 "use strict";
 
+const MOST_BARS = 25;
+
 function readHistogram(view) {
   const [edges, weights, labels, predictions] = ["edges", "weights", "labels", "predictions"].map((name) =>
     unpack(view[name]),
@@ -62,7 +64,7 @@ function guide(plot, gradient) {
 
 function pointsPlot(models, labels, gradient, transform = (points) => points) {
   const plot = figure(labels);
-  guide(plot, gradient);
+  if (gradient !== null) guide(plot, gradient);
   for (const [histogram, color] of models) {
     const source = dataSource(transform(calibrationPoints(histogram, 12)));
     plot.line(field("x"), field("y"), { source, color, line_width: 2 });
@@ -72,15 +74,22 @@ function pointsPlot(models, labels, gradient, transform = (points) => points) {
   return plot;
 }
 
-// Heights are densities, as buckets may differ in width. An unbounded bucket is added to its neighbour if `fold`.
-function addBars(plot, edges, heights, color, fold) {
-  const top = heights.slice(1, -1);
-  if (fold && top.length) {
-    top[0] += heights[0];
-    top[top.length - 1] += heights.at(-1);
+// Heights are densities, as buckets differ in width. An unbounded bucket is added to its neighbour if `fold`.
+function addBars(plot, { edges, weights }, heights, color, fold) {
+  const inner = (values) => values.slice(1, -1).map((own, i, all) => own + fold * ((i ? 0 : values[0]) + (i < all.length - 1 ? 0 : values.at(-1))));
+  const [own, used, ends, total] = [inner(heights), inner(weights), edges.slice(1, -1), sum(heights)];
+  const [first, last] = [used.findIndex((weight) => weight > 0), used.findLastIndex((weight) => weight > 0)];
+  const narrowest = (0.999 * (ends[last + 1] - ends[first])) / MOST_BARS;
+  const bars = { left: [], right: [], top: [] };
+  for (let start = first, stop = first + 1; first >= 0 && start <= last; stop++) {
+    if (stop > last || Math.min(ends[stop] - ends[start], ends[last + 1] - ends[stop]) >= narrowest) {
+      bars.left.push(ends[start]);
+      bars.right.push(ends[stop]);
+      bars.top.push(sum(own.slice(start, stop)) / total / (ends[stop] - ends[start]));
+      start = stop;
+    }
   }
-  const [left, right, total] = [edges.slice(1, -2), edges.slice(2, -1), sum(heights)];
-  const source = dataSource({ left, right, top: top.map((own, i) => own / total / (right[i] - left[i])) });
+  const source = dataSource(bars);
   plot.quad({ left: field("left"), right: field("right"), top: field("top"), bottom: 0, source, fill_color: color, fill_alpha: 0.55, line_color: null });
 }
 
@@ -119,12 +128,13 @@ function binaryView(own, baseline) {
   }
 
   const scores = figure({ xLabel: "Score", yLabel: "Density" });
-  addBars(scores, histogram.edges, histogram.weights.map((weight, i) => weight - histogram.labels[i]), COLOURS.bound, true);
-  addBars(scores, histogram.edges, histogram.labels, COLOURS.good, true);
+  addBars(scores, histogram, histogram.weights.map((weight, i) => weight - histogram.labels[i]), COLOURS.bound, true);
+  addBars(scores, histogram, histogram.labels, COLOURS.good, true);
   const cut = new Bokeh.Span({ dimension: "height", line_color: COLOURS.ink, line_width: 1.5 });
   scores.add_layout(cut);
 
   const { edges } = histogram;
+  const areChances = edges[1] >= -1e-6 && edges.at(-2) <= 1 + 1e-6;
   const confusion = confusionAtEdges(histogram);
   const distances = edges.map((edge) => Math.abs(edge - chosenThreshold));
   const slider = element("input", { id: "threshold", type: "range", min: 1, max: edges.length - 2, step: 1 });
@@ -150,7 +160,7 @@ function binaryView(own, baseline) {
   const [grid, figures] = panels([
     ["ROC", key, roc],
     ["Precision and recall", key, pr],
-    ["Calibration", key, pointsPlot(models, { xLabel: "Mean score", yLabel: "Share positive" }, 1)],
+    ["Calibration", key, pointsPlot(models, { xLabel: "Mean score", yLabel: "Share positive" }, areChances ? 1 : null)],
     ["Scores", [["Negatives", COLOURS.bound], ["Positives", COLOURS.good]], scores],
   ]);
   return [[element("div", { className: "decision" }, control, matrix), grid], figures];
@@ -159,7 +169,7 @@ function binaryView(own, baseline) {
 function regressionView(own, baseline) {
   const [models, key] = withColours(own, baseline);
   const spread = figure({ xLabel: "Prediction", yLabel: "Density" });
-  for (const [{ edges, weights }, color] of models) addBars(spread, edges, weights, color, false);
+  for (const [histogram, color] of models) addBars(spread, histogram, histogram.weights, color, false);
   const errors = ({ x, y }) => ({ x, y: x.map((prediction, i) => prediction - y[i]) });
   const [grid, figures] = panels([
     ["Label against prediction", key, pointsPlot(models, { xLabel: "Mean prediction", yLabel: "Mean label" }, 1)],
@@ -168,7 +178,7 @@ function regressionView(own, baseline) {
   ]);
   const [{ weights }] = models.at(-1);
   const outside = (weights[0] + weights.at(-1)) / sum(weights);
-  const note = `${percent(outside)} of the predictions are outside the range of the calibration plot, and have no bar.`;
+  const note = `${percent(outside)} of the predictions are outside this range, and have no bar.`;
   return [outside >= 0.0005 ? [grid, element("p", { className: "note" }, note)] : [grid], figures];
 }
 

@@ -13,6 +13,9 @@ function element(tag, properties = {}, ...children) {
   return node;
 }
 
+// A metric's name, which may wrap between its words.
+const wrappable = (name) => name.split(/(?<=[_/])/).flatMap((word) => [word, element("wbr")]);
+
 function fillSelect(select, labels) {
   select.replaceChildren(...labels.map((label, index) => element("option", { value: index }, label)));
 }
@@ -30,7 +33,8 @@ function format(value, decimals = 0, signed = false) {
   if (size >= 1e15 || (size && decimals > MOST_DECIMALS)) return sign + value.toExponential(3);
   if (!signed && size && size < 10 ** -decimals) return value.toPrecision(2);
   const digits = Math.min(decimals, MOST_DECIMALS);
-  return sign + (value + 0).toLocaleString("en-US", { minimumFractionDigits: digits, maximumFractionDigits: digits });
+  const style = { minimumFractionDigits: digits, maximumFractionDigits: digits, roundingMode: "halfEven" };
+  return sign + new Intl.NumberFormat("en-US", style).format(value.toFixed(40)); // all its digits, to round as Python does
 }
 
 const percent = (share) => (Number.isNaN(share) ? "–" : `${(100 * share).toFixed(1)}%`);

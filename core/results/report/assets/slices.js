@@ -1,7 +1,7 @@
 // The table of slices, the chart of the rows that it shows, and the choice of a slice to look at closely.
 "use strict";
 
-const FIRST_COLUMNS = 4; // metrics; twice as many with no baseline, as there are then no columns of changes
+const MOST_FIRST_COLUMNS = 8; // metrics
 
 // One metric of one model, or its change from the baseline, on every slice.
 class Series {
@@ -32,7 +32,7 @@ class SliceBrowser {
     this.data = data;
     this.failed = new Set(data.failed);
     this.series = data.metrics.map((metric) => metric.series.map((own) => [own, new Series(own, metric.decimals)]));
-    this.columns = new Set([...data.metrics.keys()].slice(0, FIRST_COLUMNS * (data.baseline === null ? 2 : 1)));
+    this.columns = new Set([...data.metrics.keys()].slice(0, MOST_FIRST_COLUMNS));
     this.place = [];
     data.natural.forEach((slice, place) => (this.place[slice] = place));
     this.sort = null; // {id, value(slice), sign}; with none, overall, then the failures, then by name
@@ -40,6 +40,7 @@ class SliceBrowser {
     this.chosen = 0;
     [this.chartStage, this.detailStage] = [new Stage(), new Stage()];
     this.connect();
+    this.fitColumns();
     this.showList();
     this.showDetail();
   }
@@ -88,6 +89,14 @@ class SliceBrowser {
     byId("columns").lastElementChild.append(...labels);
   }
 
+  // Starts with as many metrics as need no scrolling.
+  fitColumns() {
+    const [frame, slices] = [byId("slice-table").parentElement, this.matching().slice(0, byId("page-size").value)];
+    for (this.showTable(slices); this.columns.size > 1 && frame.scrollWidth > frame.clientWidth; this.showTable(slices)) {
+      this.columns.delete(this.columns.size - 1);
+    }
+  }
+
   matching() {
     const { data, sort } = this;
     const [group, onlyFailed] = [byId("group").value - 1, byId("only-failed").checked];
@@ -130,7 +139,7 @@ class SliceBrowser {
       byId(id).focus();
     };
     const ariaSort = { 1: "ascending", "-1": "descending" }[sign] ?? null;
-    return element("th", { className, ariaSort, scope: "col" }, element("button", { id, type: "button", onclick }, label));
+    return element("th", { className, ariaSort, scope: "col" }, element("button", { id, type: "button", onclick }, wrappable(label)));
   }
 
   showTable(slices) {
@@ -256,7 +265,7 @@ class SliceBrowser {
     const size = `${format(rows[this.chosen])} rows.`;
     if (view) return total > 1 ? `${size} Choose a row of the table to see another slice.` : size;
     if (!withCurves || this.chosen in curves) {
-      return `${size} There are no curves: they need a binary output, a CalibrationPlot or a MultiClassConfusionMatrixPlot, and some weight.`;
+      return `${size} There are no curves: they need labels, some weight, and a metric in the config that reads one score or class a row.`;
     }
     return `${size} To stay small, this page has curves for ${format(withCurves)} of the ${format(total)} slices, and not for this one. To see them, evaluate with a slicing spec that names it.`;
   }
