@@ -56,7 +56,7 @@ def replay_warmup(folder: str, signatures: Signatures, notes: Notes) -> dict[str
                 _call(signatures, name, inputs)
                 worked.setdefault(name, inputs)
             number += 1
-    except (tf.errors.OpError, DecodeError, InputError, ModelError) as error:
+    except (tf.errors.OpError, UnicodeDecodeError, DecodeError, InputError, ModelError) as error:
         notes.add(Code.WARMUP_FAILED, _WARMUP_FILE, f"request {number} fails: {error}")
     return worked
 

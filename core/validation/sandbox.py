@@ -53,6 +53,7 @@ class Sandbox:
         """Returns at once, while the process starts."""
         self.peak_memory_bytes = 0
         self._started = False
+        self._next_look = 0.0
         self._deadline: float | None = None
         with contextlib.ExitStack() as owned:
             self._log = owned.enter_context(tempfile.TemporaryFile())
@@ -134,6 +135,9 @@ class Sandbox:
         return value
 
     def _check_memory(self, limits: Limits, place: str) -> None:
+        if time.monotonic() < self._next_look:  # a look costs as much as a small call
+            return
+        self._next_look = time.monotonic() + _POLL_SECONDS / 2
         # TensorFlow reserves far more address space than it uses, so the kernel's own limit would be no measure.
         with contextlib.suppress(psutil.NoSuchProcess):
             self.peak_memory_bytes = max(self.peak_memory_bytes, self._watched.memory_info().rss)

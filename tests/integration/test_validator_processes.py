@@ -44,6 +44,7 @@ def hanging(tmp_path):
         [*command, "--allow-op", "WriteFile", "--time-limit", "900"],
         stderr=subprocess.PIPE,
         text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job inherits it as ignored
         env=os.environ | {"TMPDIR": str(tmp_path / "temporary")},
     ) as parent:
         children = []

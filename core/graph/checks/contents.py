@@ -21,7 +21,7 @@ _TABLE_FILLERS = (
     "InitializeTable", "InitializeTableV2", "InitializeTableFromTextFile", "InitializeTableFromTextFileV2",
     "InitializeTableFromDataset", "LookupTableImport", "LookupTableImportV2",
 )  # fmt: skip
-_READ_ERRORS = (tf.errors.OpError, RuntimeError, IndexError, ValueError)
+_READ_ERRORS = (tf.errors.OpError, RuntimeError, IndexError, ValueError)  # the last, for a message that is not UTF-8
 
 
 def check_assets(subject: Subject) -> Iterator[Finding]:
