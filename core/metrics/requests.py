@@ -10,7 +10,7 @@ from ..config.config_pb2 import EvalConfig, MetricConfig, MetricsSpec
 from ..errors import InputError, suggest
 from . import families
 from .arguments import FEATURE_ROOTS, allowed, is_neutral
-from .registry import DEFINITIONS, Definition, snake_case
+from .registry import DEFINITIONS, Definition
 
 # Configs that TFMA writes name the module of every class. For these packages, we compute the metric ourselves.
 _PEER_PACKAGES = ("", "tensorflow_model_analysis", "tensorflow", "tf", "keras", "tf_keras")
@@ -40,8 +40,6 @@ class Request:
 
         definition = _built_in(config.class_name, place)
         name = definition.names[config.class_name]
-        if ".losses" in config.module:
-            name = snake_case(config.class_name) if config.class_name == "KLDivergence" else name
         parameters = {**dict.fromkeys(shared_arguments(definition)), **definition.parameters}
         arguments = {**parameters, **_checked(given, parameters, label)}
         for argument, value in arguments.items():

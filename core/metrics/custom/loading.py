@@ -24,11 +24,6 @@ def _definition(code: Code, result_name: str | None) -> Definition:
     found, name = code.load(), result_name or snake_case(code.name.rpartition(".")[2])
     bases = {(each.__module__.partition(".")[0], each.__name__) for each in getattr(found, "__mro__", ())}
     keras_bases = {base for package, base in bases if package in keras_metrics.KERAS_PACKAGES}
-    if keras_bases & {"Metric", "Loss"}:
-        # Keras numbers the instances of a class that names none, so only a name that the class gives is stable.
-        given = str(keras_metrics.instance(code).name or "")
-        is_automatic = not given or given.rstrip("0123456789").replace("_", "") == name.replace("_", "")
-        name = result_name or (name if is_automatic else given)
 
     measures: Callable[[Target], Measure | Sequence[Measure]]
     if "Metric" in keras_bases:

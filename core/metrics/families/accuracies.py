@@ -85,7 +85,7 @@ def _is_found(examples: Examples, threshold: float | None) -> Array:
     return found
 
 
-@metric("FBetaScore", name="fbeta_score", reads="vectors")
+@metric("FBetaScore", reads="vectors")
 def f_beta_score(
     target: Target, *, average: str | None = None, beta: float = 1.0, threshold: float | None = None
 ) -> Measure:

@@ -148,7 +148,7 @@ def _divergence(examples: Examples) -> Array:
     return divergences
 
 
-@metric("KLDivergence", name="kullback_leibler_divergence", reads="vectors")
+@metric("KLDivergence", reads="vectors")
 def kl_divergence(target: Target) -> Measure:
     """How far the predicted distribution is from the label's."""
     return mean_of(target.view, _divergence, requires=binary_requirements(target, probabilities=True))

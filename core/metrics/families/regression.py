@@ -84,8 +84,7 @@ def _log_cosh(examples: Examples) -> Array:
     return losses
 
 
-@metric("LogCosh", reads="numbers")
-@metric("LogCoshError", name="logcosh", reads="numbers")
+@metric("LogCoshError", "LogCosh", reads="numbers")
 def log_cosh(target: Target) -> Measure:
     """The mean of `log(cosh(error))`."""
     return mean_of(target.view, _log_cosh)
@@ -96,7 +95,7 @@ def _huber(examples: Examples, delta: float) -> Array:
     return np.where(distances <= delta, distances**2 / 2, delta * (distances - delta / 2))
 
 
-@metric("Huber", name="huber_loss", reads="numbers")
+@metric("Huber", reads="numbers")
 def huber(target: Target, *, delta: float = 1.0) -> Measure:
     """Half the squared error up to `delta`, and linear beyond."""
     return mean_of(target.view, _huber, delta)
@@ -139,7 +138,7 @@ def squared_pearson_correlation(target: Target) -> Measure:
     )
 
 
-@metric("R2Score", name="r2_score", reads="vectors")
+@metric("R2Score", reads="vectors")
 def r2_score(target: Target, *, class_aggregation: str | None = "uniform_average", num_regressors: int = 0) -> Measure:
     """The share of the label's variance that is explained; adjusted, given `num_regressors`."""
     width = target.view.width

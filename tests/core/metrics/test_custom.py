@@ -10,7 +10,7 @@ AMOUNTS = scored([1.0, 2.0, 3.0, 4.0], [1.0, 2.0, 3.0, 6.0])
 CLASSES = scored([0, 1, 1], np.array([[0.7, 0.2, 0.1], [0.1, 0.8, 0.1], [0.6, 0.3, 0.1]]))
 
 
-def own(name, **arguments):
+def own(name, /, **arguments):
     return metric(name, "custom_metrics", **arguments)
 
 
@@ -71,9 +71,9 @@ def test_keras_variables_merge_as_sums_maxima_minima_or_by_the_metrics_own_rule(
     metrics = [of_keras(name) for name in ("LargestError", "MergingProduct", "OwnError", "Cubic")]
     rows = scored([0.0, 2.0, 3.0, 4.0], [1.0, 2.0, 3.0, 6.0])
     assert row_by_row(spec(*metrics, of_keras("Extent", scale=2)), rows) == {
-        "largest": 2,
+        "largest_error": 2,
         "merging_product": 36,
-        "mean_squared_error": 1.25,
+        "own_error": 1.25,
         "cubic": 2.25,
         "extent/lowest": 2,
         "extent/total": 24,
