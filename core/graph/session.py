@@ -7,6 +7,7 @@ that nothing here needs, and fails on reference variables and on most eval graph
 import itertools
 import os
 import threading
+import weakref
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -18,7 +19,7 @@ from tensorflow.python.framework import kernels
 from ..arrays import Array
 from ..errors import ModelError
 from .dataflow import Dataflow, node_name
-from .failure import summarize, translate
+from .failure import message_of, summarize, translate
 from .functions import PYTHON_OPS, all_nodes, drop_unused_functions, library_of, missing_functions, missing_ops
 from .meta_graph import asset_files, init_op_name
 from .nodes import tensor_name
@@ -54,6 +55,7 @@ class GraphSession:
         config = config_pb2.ConfigProto(allow_soft_placement=True)
         self._session = tf.compat.v1.Session(graph=self.graph, config=config)
         self._callables: dict[tuple[tuple[str, ...], ...], Any] = {}
+        weakref.finalize(self, self._callables.clear)  # at exit, while TensorFlow can still release them
         self._doors: dict[str, tuple[str, str]] = {}
 
         self._restore(meta_graph.saver_def, folder)
@@ -78,7 +80,7 @@ class GraphSession:
             try:
                 call = self._callable(arrays, eager, computed, tuple(targets))
                 values = call(*(feeds[name] for name in arrays), *(np.array(ticket, np.int64) for ticket in tickets))
-            except tf.errors.OpError as error:
+            except (tf.errors.OpError, UnicodeDecodeError) as error:
                 raise self._explain(error) from error
             finally:
                 for ticket in tickets:
@@ -113,12 +115,12 @@ class GraphSession:
         return self._doors[name]
 
     def _explain(self, error: Any) -> ModelError:
-        if _NO_CALLBACK in error.message:
+        if _NO_CALLBACK in message_of(error):
             return ModelError(
                 "the model calls Python code (tf.py_function or tf.numpy_function), which a SavedModel does not hold; "
                 "write that step with TensorFlow ops and export it again"
             )
-        if "No OpKernel was registered" in error.message:
+        if "No OpKernel was registered" in message_of(error):
             ops = {node.op for node in all_nodes(self.graph_def)} - set(library_of(self.graph_def))
             gone = [op for op in sorted(ops) if not kernels.get_registered_kernels_for_op(op).kernel]
             if gone:

@@ -47,7 +47,7 @@ class EagerFunction:
             self._traces[names] = tf.function(select, autograph=False).get_concrete_function(self.input_specs)
         try:
             results = self._traces[names]({name: to_eager(value) for name, value in inputs.items()})
-        except tf.errors.OpError as error:
+        except (tf.errors.OpError, UnicodeDecodeError) as error:
             raise translate(error) from error
         return {name: to_numpy(results[name]) for name in outputs}
 

@@ -36,6 +36,10 @@ def keras_config(evaluation):
     return {"model_specs": [{"label_keys": labels}], "metrics_specs": specs}
 
 
+def has_one_class(recorded):
+    return any(metric["name"] == "mean_label" and metric["value"] in (0, 1) for metric in recorded["metrics"])
+
+
 def arguments(folder, evaluation, scratch):
     if evaluation["eval_config"]:
         # Our areas are exact unless a grid is asked for, and TFMA's are always on this one.
@@ -72,6 +76,8 @@ def test_every_slice_has_the_recorded_metrics(corpus, name, evaluation, tmp_path
             weighted = metric["example_weighted"]
             got = by_weighting[False if weighted is None and None not in by_weighting else weighted]
             want = np.array(metric["value"], float).ravel()
+            if metric["name"].startswith("auc") and weighted is not None and has_one_class(each):
+                want = np.array([np.nan])  # undefined, where TFMA's own metric says 0
             if len(got) != len(want) or not np.allclose(got, want, **case["tolerance"], equal_nan=True):
                 wrong.append((each["slice"], metric["name"], got, want))
     assert wrong == []

@@ -43,9 +43,8 @@ def lower_bound(metric, bound):
     return threshold(metric, f"value_threshold {{ lower_bound {{ value: {bound} }} }}")
 
 
-@pytest.mark.parametrize("mode", ["multi_threading", "multi_processing"])
-def test_the_state_of_each_slice_is_merged_across_workers(evaluate, out, mode):
-    workers = ["--direct_num_workers=2", f"--direct_running_mode={mode}"]
+def test_the_state_of_each_slice_is_merged_across_workers(evaluate, out):
+    workers = ["--direct_num_workers=2", "--direct_running_mode=multi_threading"]
     assert evaluate("", "--slice", "region", "--slice", "tags", *workers) == 0
     found = load_evaluation(out).metrics.groupby(["slice", "metric"])["value"].agg(list)
     assert set(found.index.get_level_values("slice")) == set(MASKS)

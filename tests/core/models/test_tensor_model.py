@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import tensorflow as tf
+from example_files import serialize_examples
 from serving_models import batch_of, doubler, opened, predict, save_function, save_graph, v1
 
 from graphgate.core.errors import BadRowsError, InputError, ModelError
@@ -99,6 +100,22 @@ def test_rows_on_which_the_model_fails_are_found(tmp_path):
         predict(model, {"x": [0, 1, 7, 0, 1, 0, 9]})
     assert raised.value.rows.tolist() == [2, 6]
     assert predict(model, {"x": [0, 1]})["y"].tolist() == [5, 6]
+
+
+@pytest.mark.parametrize(
+    ("record", "problem"),
+    [
+        (b"\xff\xfe", "cannot parse this row"),
+        (b"", 'feature "p" is missing'),
+        (serialize_examples({"p": [[1, 2]]})[0], 'feature "p" is not as the model expects'),
+    ],
+)
+def test_a_record_that_does_not_parse_is_a_bad_row(tmp_path, record, problem):
+    spec = {"p": tf.io.FixedLenFeature([], tf.int64)}
+    model = opened(save_unary(tmp_path, lambda x: tf.io.parse_example(x, spec)["p"], tf.string, [None]))
+    with pytest.raises(BadRowsError, match=problem) as raised:
+        model.run(batch_of({}, [*serialize_examples({"p": [1]}), record]))
+    assert raised.value.rows.tolist() == [1]
 
 
 def test_an_output_without_rows_cannot_be_chosen(tmp_path):
