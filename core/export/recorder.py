@@ -48,7 +48,7 @@ def record(source: Source, front: Front, sample: Batch, place: str) -> Recording
     try:
         try:
             results = source.call(front.prepare(inputs))
-        except tf.errors.OpError as error:
+        except (tf.errors.OpError, UnicodeDecodeError) as error:  # the latter if its message quotes a record
             raise translate(error) from error
     except RunError as error:
         fault = InputError if error.in_parser else ModelError

@@ -61,7 +61,7 @@ def test_the_demo_needs_no_tfx_bsl_and_replaces_only_its_own_files(tmp_path, mon
         storage.write_bytes(f"{tmp_path}/demo/{name}", text.encode())
     storage.write_bytes(f"{tmp_path}/demo/serving/1/saved_model.pb", b"from an earlier demo")
     # Hides it from the Validator's processes too, with the packages that come only with it.
-    hiding = b"import sys; sys.modules.update(tfx_bsl=None, tensorflow_serving=None, googleapiclient=None)"
+    hiding = b"import sys; sys.modules.update(tfx_bsl=None, tensorflow_serving=None, googleapiclient=None, dill=None)"
     storage.write_bytes(f"{tmp_path}/site/sitecustomize.py", hiding)
     monkeypatch.setenv("PYTHONPATH", f"{tmp_path}/site", prepend=os.pathsep)
     command = [sys.executable, CHECKOUT / "examples/demo.py", "demo"]
