@@ -12,8 +12,8 @@ from ....components.pusher import Pusher
 from ....components.running import prepare
 from ....components.validator import Validator
 from ....core import storage
-from ....core.artifacts import Artifact, hash_folder
-from ....core.artifacts.versions import list_versions
+from ....core.artifacts import Artifact
+from ....core.artifacts.versions import choose_baseline
 from ....core.config.input_pb2 import InputOptions
 from ....core.config.loading import load_config
 from ....core.errors import InputError
@@ -42,11 +42,8 @@ def export(
 
 def latest_pushed(model: KfpArtifact, destination: str, beam_args: Sequence[str]) -> tuple[str, str]:
     prepare(beam_args)
-    versions = list_versions(destination)
-    serving = hash_folder(versions[-1].path) if versions else ""
-    if serving == model_hash(_location(model)):
-        versions.pop()
-    return versions[-1].path if versions else "", serving
+    baseline, serving = choose_baseline(destination, model_hash(_location(model)))
+    return baseline or "", serving
 
 
 def baseline_location(path: str, model: KfpArtifact) -> str:
