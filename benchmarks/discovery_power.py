@@ -1,6 +1,6 @@
 """How often slice discovery reports something in pure noise, and how often it ranks a planted slice first.
 
-python benchmarks/discovery_power.py [--runs 100] [--rows 50000]
+python benchmarks/discovery_power.py [--runs 100] [--jobs 20] [--rows 50000]
 """
 
 import argparse
@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from graphgate.components import Evaluator
 from graphgate.core.config.config_pb2 import DiscoveryOptions
@@ -145,31 +146,34 @@ def whole_job(plant, rng, rows):
     columns = {name: column.decoded() for name, column in features.items()}
     table = pa.table({**columns, "label": labels.astype(int), "score": 1 / (1 + np.exp(-logits))})
     with tempfile.TemporaryDirectory() as folder:
-        Evaluator(table, label="label", prediction="score", discover=True).run(folder)
-        return json.loads(Path(folder, "discovered_slices.json").read_text())
+        data, output = Path(folder, "data.parquet"), Path(folder, "evaluation")
+        pq.write_table(table, data)
+        Evaluator(data, label="label", prediction="score", discover=True).run(output)
+        return json.loads((output / "discovered_slices.json").read_text())
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=100)
+    parser.add_argument("--jobs", type=int, default=20, help="runs through the Beam job, which are slower")
     parser.add_argument("--rows", type=int, default=50_000)
     args = parser.parse_args()
 
     def results(scenarios, plant):
-        trials = {name: partial(search, scenario) for name, scenario in scenarios.items()}
-        trials["The first of these, through the Beam job"] = partial(whole_job, plant)
-        for name, trial in trials.items():
-            runs = (trial(np.random.default_rng(seed), args.rows) for seed in range(args.runs))
+        trials = {name: (partial(search, scenario), args.runs) for name, scenario in scenarios.items()}
+        trials["The first of these, through the Beam job"] = partial(whole_job, plant), args.jobs
+        for name, (trial, count) in trials.items():
+            runs = (trial(np.random.default_rng(seed), args.rows) for seed in range(count))
             yield name, [[found["slice"] for found in run] for run in runs]
 
     print("| Pure noise | Runs with no finding |\n|---|---|")
     for name, runs in results(NOISE, plant=False):
-        print(f"| {name} | {runs.count([])} |", flush=True)
+        print(f"| {name} | {runs.count([])} of {len(runs)} |", flush=True)
     print("\n| Planted in 1% of the rows | Runs that rank it first | Runs with any other slice |\n|---|---|---|")
     for name, runs in results(SIGNAL, plant=True):
         first = sum(slices[:1] == [PLANTED] for slices in runs)
         others = sum(any(found != PLANTED for found in slices) for slices in runs)
-        print(f"| {name} | {first} | {others} |", flush=True)
+        print(f"| {name} | {first} of {len(runs)} | {others} |", flush=True)
 
 
 if __name__ == "__main__":

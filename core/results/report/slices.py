@@ -20,6 +20,7 @@ from .selection import rank_slices
 TABLE_BYTES = 3_500_000
 MOST_METRICS = 200
 _BYTES_PER_SLICE = 16  # its row count, its group and the commas
+_OF_THE_DATA = "example_count", "mean_label", "mean_prediction"  # these say little of how good a model is
 _BUCKET_NAME = re.compile(rb"\[(-inf|-?\d+(\.\d+)?(e[+-]\d+)?), \S+\)")
 
 
@@ -42,13 +43,13 @@ def _decimals(table: SliceTable) -> dict[MetricKey, int]:
 
 
 def rank_metrics(table: SliceTable, verdict: Verdict) -> dict[MetricKey, int]:
-    """Each with its decimal places: those that failed, those with a threshold, then the others, with counts last."""
+    """Each with its decimal places: those that failed, those with a threshold, then the others, with totals last."""
     gated = {metric_of(group.rule.key) for group in verdict.checks.by_rule}
     failed = {metric_of(group.rule.key) for group in verdict.checks.by_rule if len(group.having("failed"))}
     metrics = _decimals(table)
     if len(metrics) > 1 and MetricKey("example_count") not in gated:
         metrics.pop(MetricKey("example_count"), None)  # the table has a column of row counts anyway
-    ranked = sorted(metrics, key=lambda key: (key not in failed, key not in gated, key.name.endswith("example_count")))
+    ranked = sorted(metrics, key=lambda key: (key not in failed, key not in gated, key.name.endswith(_OF_THE_DATA)))
     return {key: metrics[key] for key in ranked}
 
 

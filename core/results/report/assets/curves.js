@@ -33,7 +33,8 @@ function calibrationPoints({ weights, labels, predictions }, count) {
   let [weight, label, prediction, seen] = [0, 0, 0, 0];
   weights.forEach((own, i) => {
     [weight, label, prediction, seen] = [weight + own, label + labels[i], prediction + predictions[i], seen + own];
-    if (weight > 0 && (weight >= total / count || seen >= total)) {
+    // A small remainder joins the last group, as it would be mostly noise on its own.
+    if (weight > 0 && ((weight >= total / count && total - seen >= total / count / 10) || seen >= total)) {
       points.x.push(prediction / weight);
       points.y.push(label / weight);
       [weight, label, prediction] = [0, 0, 0];
