@@ -1,7 +1,7 @@
 """The way in for a user's own PCollection: single records become batches."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, TypeAlias
 
 import apache_beam as beam
 import pyarrow as pa
@@ -10,7 +10,7 @@ from apache_beam.transforms.window import GlobalWindows
 from ..core.data.request import ReadRequest
 from ..core.errors import InputError
 
-Rows = list[bytes] | pa.Table
+Rows: TypeAlias = list[bytes] | pa.Table
 
 
 class JoinRows(beam.DoFn):

@@ -91,7 +91,7 @@ class Probe:
     ) -> None:
         name, recording = getattr(endpoint, "name", None), self.recording
         trials = itertools.chain(
-            tensor_trials(endpoint, "the recording", recording and recording.inputs) if recording else (),
+            tensor_trials(endpoint, "the recording", recording.inputs) if recording else (),
             record_trials(endpoint, "the recording", recording.records if recording else ()),
             tensor_trials(endpoint, "a warm-up request", warmups.get(name or "")),
             made_up_trials(endpoint),

@@ -45,14 +45,9 @@ def damage(code, place, message, remedy):
     return register
 
 
-def tf1_scorer(folder, weights=None, **options):
-    def build(session):
-        tensors = build_graph(session, write_vocabulary(folder.parent / "vocabulary"))
-        if weights is not None:
-            session.run(v1.global_variables()[0].assign(weights))
-        return tensors
-
-    return save_graph(folder, build, **options)
+def tf1_scorer(folder, **options):
+    vocabulary = write_vocabulary(folder.parent / "vocabulary")
+    return save_graph(folder, lambda session: build_graph(session, vocabulary), **options)
 
 
 def scorer(folder):
@@ -337,6 +332,21 @@ def drifts_slowly(folder):
 @damage("depends-on-earlier-calls", Y, "whose first call was another", "variable updates")
 def remembers_its_first_call(folder):
     of_x(folder, lambda x, first: x - first.assign(tf.where(first > 0, first, x[0])), first=0.0)
+
+
+@damage("python-differs", Y, "12.0 in Python, and 5.0 through the C API", "behave alike")
+def reads_the_original_of_its_asset(folder):
+    """A server points only the init op at the copy in the assets folder."""
+    path = write_vocabulary(folder.parent / "vocabulary")
+
+    def build(session):
+        x, asset = v1.placeholder(tf.float32, [None]), tf.constant(path)
+        v1.add_to_collection(v1.GraphKeys.ASSET_FILEPATHS, asset)
+        return {"x": x}, {"y": x * 0 + tf.cast(tf.strings.length(tf.io.read_file(asset)), tf.float32)}
+
+    save_graph(folder, build)
+    (folder.parent / "vocabulary" / "regions.txt").write_text("east\n")
+    return {"allow_ops": ["ReadFile"]}
 
 
 @damage("recording-differs", SCORE, "recorded row 5", "left out")

@@ -154,7 +154,7 @@ class Runtime:
         self._plumbing(tf.TF_TensorFromProto, buffer, tensor)
         return tensor
 
-    def _fetched(self, tensor: int) -> Fetched:
+    def _fetched(self, tensor: Any) -> Fetched:
         tf = self._tf
         dtype, shape = tf.TF_TensorType(tensor), tuple(tf.TF_Dim(tensor, i) for i in range(tf.TF_NumDims(tensor)))
         if dtype == _STRING:

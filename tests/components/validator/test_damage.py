@@ -9,7 +9,7 @@ from validating import errors, skip_second_copy, validate
 @pytest.mark.parametrize("name", DAMAGE)
 def test_damage_is_refused_with_its_own_finding(name, tmp_path, monkeypatch):
     damage = DAMAGE[name]
-    if name != "remembers_its_first_call":
+    if name not in ("remembers_its_first_call", "reads_the_original_of_its_asset"):
         skip_second_copy(monkeypatch)
     settings = damage.build(tmp_path / "model") or {}
 
