@@ -161,7 +161,7 @@ def false_alarms(runs):
 def false_proofs(runs):
     worlds = {
         "300 rows": World((300,)),
-        "300 rows, 5% positives": World((300,), mean_log_odds=-4.5),
+        "800 rows, 5% positives": World((800,), mean_log_odds=-4.5),
         "5,000 rows": World((5000,)),
         "5,000 rows, 5% positives": World((5000,), mean_log_odds=-4.5),
     }

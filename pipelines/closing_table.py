@@ -31,7 +31,7 @@ def show_evaluation(artifact: Artifact) -> None:
             console.print(table)
     for note in _notes(artifact, verdict):
         say("Note", "yellow", note)
-    size = f"{verdict['rows']:,} rows in {artifact.properties['slices']:,} slices"
+    size = f"{_count(verdict['rows'], 'row')} in {_count(artifact.properties['slices'], 'slice')}"
     say("Report", "blue", f"{storage.join(artifact.path, REPORT)} ({size})")
     if artifact.blessed:
         say("BLESSED", "green", artifact.reason)
@@ -67,17 +67,23 @@ def _overall_rows(artifact: Artifact) -> list[dict[str, Any]]:
 
 
 def _checks(thresholds: list[dict[str, Any]]) -> Table:
-    """A line for each threshold and outcome, failures first."""
-    lines = [(outcome, rule) for outcome in _COLOURS for rule in thresholds if outcome in rule["outcomes"]]
-    table = _table("Check", "Metric", "Slice", "Value", "Must be", left=3, left_out=len(lines) - _MOST_LINES)
-    for outcome, rule in lines[:_MOST_LINES]:
+    """Failures first, with a line for each of a threshold's worst slices; then one for each other outcome."""
+    groups = [(outcome, rule) for outcome in _COLOURS for rule in thresholds if outcome in rule["outcomes"]]
+    table = _table("Check", "Metric", "Slice", "Value", "Must be", left=3, left_out=len(groups) - _MOST_LINES)
+    for outcome, rule in groups[:_MOST_LINES]:
         found = rule["outcomes"][outcome]
-        ends = dict.fromkeys("-" if value is None else _number(value) for value in (found["lowest"], found["highest"]))
+        number = _percent if rule["quantity"] == "relative_change" else _number
         limits = ((">=", rule["lower_bound"]), ("<=", rule["upper_bound"]))
-        bounds = [f"{sign} {bound:g}" for sign, bound in limits if bound is not None]
-        where = found["first_slice"] + (f" and {found['count'] - 1:,} more" if found["count"] > 1 else "")
+        bounds = ", ".join(f"{sign} {number(bound, digits=12)}" for sign, bound in limits if bound is not None)
+        lines = [(each["slice"], [each["value"]]) for each in found["worst"]]
+        if outcome != "failed" and found["count"] > 1:
+            lines = [(_count(found["count"], "slice"), [found["lowest"], found["highest"]])]
         label = plain(outcome.replace("_", " "), _COLOURS[outcome])
-        table.add_row(label, plain(_checked_metric(rule)), plain(where), " to ".join(ends), ", ".join(bounds))
+        for where, values in lines:
+            ends = dict.fromkeys("-" if value is None else number(value) for value in values)
+            table.add_row(label, plain(_checked_metric(rule)), plain(where), " to ".join(ends), bounds)
+        if outcome == "failed" and found["count"] > len(lines):
+            table.add_row("", "", f"and {found['count'] - len(lines):,} more")
     return table
 
 
@@ -94,13 +100,15 @@ def _notes(artifact: Artifact, verdict: dict[str, Any]) -> list[str]:
     notes = [*verdict["notes"]]
     notes += [f"repaired in memory: {repair}" for model in verdict["models"].values() for repair in model["repairs"]]
     if count := verdict["rows_set_aside"]:
-        notes.append(f"{count:,} rows were set aside, and are listed in {SET_ASIDE_FILE}")
+        notes.append(f"{_count(count, 'row')} set aside, and listed in {SET_ASIDE_FILE}")
     for feature, count in verdict["rows_without_feature"].items():
-        notes.append(f'{count:,} rows have no "{feature}", and so are in none of its slices')
+        notes.append(f'{_count(count, "row")} with no "{feature}", and so in none of its slices')
     if DISCOVERED_FILE in artifact.files:
         found = json.loads(storage.read_bytes(storage.join(artifact.path, DISCOVERED_FILE)))
         worst = [", ".join(f"{feature}={value}" for feature, value in each["slice"].items()) for each in found[:3]]
-        notes.append(f"discovery found {len(found)} slices with a high loss" + "".join(f"\n  {name}" for name in worst))
+        notes.append(
+            f"discovery found {_count(len(found), 'slice')} with a high loss" + "".join(f"\n  {name}" for name in worst)
+        )
     return notes
 
 
@@ -112,6 +120,14 @@ def _table(*headers: str, left: int, left_out: int) -> Table:
     return table
 
 
-def _number(value: float, signed: bool = False) -> str:
+def _number(value: float, signed: bool = False, digits: int = 4) -> str:
     sign = "+" if signed else ""
-    return f"{value:{sign},.0f}" if 1000 <= abs(value) < 1e15 else f"{value:{sign}.4g}"
+    return f"{value:{sign},.0f}" if 10 ** (digits - 1) <= abs(value) < 1e15 else f"{value:{sign}.{digits}g}"
+
+
+def _percent(value: float, signed: bool = True, digits: int = 4) -> str:
+    return f"{_number(100 * value, signed, digits)}%"
+
+
+def _count(count: int, thing: str) -> str:
+    return f"{count:,} {thing}" + "s" * (count != 1)

@@ -40,28 +40,19 @@ class Cause(enum.IntEnum):
 
 
 _MEANINGS: dict[Cause, tuple[Outcome, str]] = {
-    Cause.HOLDS: ("passed", "{subject} is {value} {where}; it must be {bound}."),
-    Cause.WITHIN_NOISE: ("passed", "{subject} is {value} {where}, not {bound}, but that may be noise{interval}."),
+    Cause.HOLDS: ("passed", "{metric} {state} {where}; it {demand}."),
+    Cause.WITHIN_NOISE: ("passed", "{metric} {state} {where}, which may be noise{interval}; it {demand}."),
     Cause.TOO_SMALL: ("too_small", "{subject} was not judged {where}: the slice is too small to tell."),
     Cause.HIDDEN: ("skipped", "{subject} was not checked {where}: the slice is smaller than min_slice_size."),
     Cause.UNDEFINED_BY_LABELS: ("skipped", "{subject} was not checked {where}: the labels there leave it undefined."),
     Cause.NO_BASELINE: ("skipped", "{subject} was not checked {where}: there is no baseline."),
-    Cause.BROKEN: ("failed", "{subject} is {value} {where}{interval}, but must be {bound}."),
-    Cause.UNPROVEN: ("failed", "{subject} is {value} {where}{interval}, which does not prove that it is {bound}."),
-    Cause.TOO_SMALL_TO_PROVE: (
-        "failed",
-        "{subject} must be proved to be {bound} {where}, but the slice is too small to tell.",
-    ),
-    Cause.UNDEFINED: ("failed", "{subject} is undefined {where}, but must be {bound}."),
-    Cause.ZERO_BASELINE: (
-        "failed",
-        "{subject} is undefined {where}, as the baseline's value is 0; it must be {bound}.",
-    ),
-    Cause.NAMED_BUT_HIDDEN: (
-        "failed",
-        "{subject} must be {bound} {where}, but the slice is smaller than min_slice_size.",
-    ),
-    Cause.MISSING_SLICE: ("failed", "{subject} must be {bound} {where}, but the data has no such slice."),
+    Cause.BROKEN: ("failed", "{metric} {state} {where}{interval}, but {demand}."),
+    Cause.UNPROVEN: ("failed", "{metric} {state} {where}{interval}; it {demand}, which the data does not prove."),
+    Cause.TOO_SMALL_TO_PROVE: ("failed", "{metric} {demand} {where}, but the slice is too small to prove it."),
+    Cause.UNDEFINED: ("failed", "{metric} {state} {where}, but {demand}."),
+    Cause.ZERO_BASELINE: ("failed", "{metric} {demand} {where}, but the baseline's value is 0; use an absolute bound."),
+    Cause.NAMED_BUT_HIDDEN: ("failed", "{metric} {demand} {where}, but the slice is smaller than min_slice_size."),
+    Cause.MISSING_SLICE: ("failed", "{metric} {demand} {where}, but the data has no such slice."),
 }
 
 
@@ -89,9 +80,8 @@ class Check:
     @property
     def sentence(self) -> str:
         rule = self.rule
-        subject = f"{rule.metric} of {rule.key.model_name}" if rule.key.model_name else rule.metric
-        if rule.quantity != "value":
-            subject = f"The change in {subject} from the baseline"
+        metric = f"{rule.metric} of {rule.key.model_name}" if rule.among_candidates else rule.metric
+        subject = metric if rule.quantity == "value" else f"The change in {metric}"
         where = "overall" if self.slice == slice_text(OVERALL) else f"for {self.slice}"
         if self.baseline_slice_key is not None:
             where = f"for {slice_text(self.baseline_slice_key)} minus {self.slice}"
@@ -100,16 +90,19 @@ class Check:
             ends = f"{rule.number(self.interval_lower)} to {rule.number(self.interval_upper)}"
             interval = f" ({ends} at {100 * rule.confidence:g}% confidence)"
         words = _MEANINGS[self.cause][1]
-        return words.format(subject=subject, value=self._value_text(), where=where, bound=rule.bound, interval=interval)
+        state = rule.state(self.value, self._digits())
+        return words.format(
+            metric=metric, subject=subject, state=state, where=where, demand=rule.demand, interval=interval
+        )
 
-    def _value_text(self) -> str:
-        """With as many digits as it takes to tell the value from a bound that it breaks."""
+    def _digits(self) -> int:
+        """As many as it takes to tell the value from a bound that it breaks."""
         rule, digits = self.rule, 4
         if self.cause == Cause.BROKEN:
             broken = rule.lower if self.value < rule.lower else rule.upper
             while digits < 17 and rule.number(self.value, digits) == rule.number(broken, digits):
                 digits += 1
-        return rule.number(self.value, digits)
+        return digits
 
 
 @dataclass(frozen=True)

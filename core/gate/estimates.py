@@ -11,6 +11,9 @@ from ..metrics.jackknife import standard_error
 from ..metrics.values import Scalar
 from .noise import skew
 
+# With fewer rows of the rarer outcome, AUC was falsely proved in 10% of simulated runs, not 5%.
+MIN_SUPPORT_FOR_PROOF = 30
+
 
 class Estimate(Protocol):
     @property
@@ -30,7 +33,8 @@ class Jackknifed:
     value: Array
     error: Array  # the standard error: NaN if the slice is too small, 0 if every fold gives the same value
     skew: Array
-    step: Array  # about how far one contrary row would move the value
+    support: Array  # the effective rows that decide the value
+    step: Array  # about how far one contrary row would move it
     degrees_of_freedom: int | None  # None for values that are exact, such as counts
 
     @staticmethod
@@ -38,23 +42,26 @@ class Jackknifed:
         """`size` is the metric's own value, where the scalar is a change in it."""
         zeros = np.zeros(len(scalar.value))
         if (interval := scalar.interval) is None:
-            return Jackknifed(scalar.value, zeros, zeros, zeros, None)
-        if (replicates := interval.replicates) is None:
-            return Jackknifed(scalar.value, interval.standard_error, zeros, zeros, interval.degrees_of_freedom)
+            return Jackknifed(scalar.value, zeros, zeros, zeros + np.inf, zeros, None)
+        if (replicates := interval.replicates) is None or interval.support is None:
+            return Jackknifed(scalar.value, interval.standard_error, zeros, zeros, zeros, interval.degrees_of_freedom)
         # A slice that is large enough has replicates, even if they do not vary.
         error = np.where(
             np.isnan(interval.standard_error) & np.isfinite(replicates).all(axis=1), 0, interval.standard_error
         )
-        step = zeros
-        if interval.support is not None:  # a row moves a rate by 1 over its rows, and a larger metric by more
-            step = np.fmax(np.abs(scalar.value if size is None else size), 1) / np.fmax(interval.support, 1)
-        return Jackknifed(scalar.value, error, skew(replicates), step, interval.degrees_of_freedom)
+        # A row moves a rate by 1 over its rows, and a larger metric by more.
+        step = np.fmax(np.abs(scalar.value if size is None else size), 1) / np.fmax(interval.support, 1)
+        return Jackknifed(scalar.value, error, skew(replicates), interval.support, step, interval.degrees_of_freedom)
 
     def take(self, ids: Array) -> "Jackknifed":
-        return Jackknifed(self.value[ids], self.error[ids], self.skew[ids], self.step[ids], self.degrees_of_freedom)
+        value, error, skews, support, step = (
+            each[ids] for each in (self.value, self.error, self.skew, self.support, self.step)
+        )
+        return Jackknifed(value, error, skews, support, step, self.degrees_of_freedom)
 
     def can_tell(self, as_proof: bool) -> Array:
-        return self.error >= 0
+        told: Array = (self.error >= 0) & (self.support >= MIN_SUPPORT_FOR_PROOF * as_proof)
+        return told
 
     def bounds(self, risk: float) -> tuple[Array, Array]:
         if self.degrees_of_freedom is None:

@@ -164,7 +164,7 @@ def _single(scoped: ScopedRule, cause: Cause) -> RuleChecks:
     nothing = np.full(1, np.nan)
     return RuleChecks(
         scoped.rule,
-        "any slice" if scoped.scope is None else str(scoped.scope),
+        "every slice" if scoped.scope is None else str(scoped.scope),
         slice_keys=None,
         baseline_slice_keys=None,
         values=nothing,

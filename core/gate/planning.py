@@ -63,6 +63,7 @@ def plan_gate(config: EvalConfig, metrics: Sequence[Planned], baseline: str | No
         for index, spec in enumerate(config.metrics_specs)
         for position in range(len(spec.disparities))
     }
+    has_rivals = len({metric.key.model_name for metric in metrics} - {baseline, ""}) > 1
     rules: dict[ScopedRule, ScopedRule] = {}
     for declared in declared_thresholds(config):
         spec = config.metrics_specs[declared.spec_index]
@@ -80,7 +81,7 @@ def plan_gate(config: EvalConfig, metrics: Sequence[Planned], baseline: str | No
             keys = _candidates(disparities[source], baseline, declared)
             comparable = {key for key in keys if replace(key, model_name=baseline or "") in disparities[source]}
         for key in keys:
-            for rule in _rules(declared, key, measure):
+            for rule in _rules(declared, key, measure, has_rivals):
                 _check_rule(rule, baseline is None or key in comparable)
                 lacks_baseline = baseline is None and (rule.quantity != "value" or key.is_diff)
                 scoped = ScopedRule(rule, *_scope(declared), source, lacks_baseline)
@@ -151,9 +152,11 @@ def _candidates(keys: list[MetricKey], baseline: str | None, declared: Declared)
     )
 
 
-def _rules(declared: Declared, key: MetricKey, measure: str) -> Iterator[Rule]:
+def _rules(declared: Declared, key: MetricKey, measure: str, has_rivals: bool) -> Iterator[Rule]:
     value, change = declared.threshold.value_threshold, declared.threshold.change_threshold
-    base = Rule(key, "value", place=declared.place, measure=measure)
+    base = Rule(
+        key, "value", place=declared.place, measure=measure, among_candidates=has_rivals and bool(key.model_name)
+    )
     if declared.threshold.HasField("value_threshold"):
         yield replace(
             base,

@@ -22,6 +22,7 @@ class Rule:
     place: str = ""  # in the config
     threshold: bytes = b""  # the MetricThreshold that it came from, serialized
     measure: str = ""  # of a disparity
+    among_candidates: bool = False  # there are several, so its model needs naming
 
     @property
     def metric(self) -> str:
@@ -47,3 +48,23 @@ class Rule:
         if self.upper == math.inf:
             return f"at least {lower}"
         return f"at most {upper}" if self.lower == -math.inf else f"from {lower} to {upper}"
+
+    @property
+    def demand(self) -> str:
+        """Such as `must be at least 0.7` or `may fall by at most 2%`."""
+        if self.quantity == "value":
+            return f"must be {self.bound}"
+        higher_is_better = self.upper == math.inf
+        allowance, better, worse = (-self.lower, "rise", "fall") if higher_is_better else (self.upper, "fall", "rise")
+        size = self.number(allowance, 12)[1:]
+        if not allowance:
+            return f"may not {worse}"
+        return f"may {worse} by at most {size}" if allowance > 0 else f"must {better} by at least {size}"
+
+    def state(self, value: float, digits: int) -> str:
+        """Such as `is 0.65` or `fell by 3% from the baseline`."""
+        if self.quantity == "value":
+            return "is undefined" if math.isnan(value) else f"is {self.number(value, digits)}"
+        if math.isnan(value) or not value:
+            return "has no defined change from the baseline" if value else "equals the baseline's"
+        return f"{'rose' if value > 0 else 'fell'} by {self.number(value, digits)[1:]} from the baseline"

@@ -23,6 +23,7 @@ from .metric_table import key_columns
 from .slice_names import name_columns
 
 _LINES_AT_ONCE = 20_000
+_WORST_SLICES = 5
 _START_OF_CHECKS = b',\n  "checks": ['  # no JSON string can hold a line break
 
 
@@ -65,9 +66,12 @@ def _threshold(group: RuleChecks) -> dict[str, Any]:
             values = group.values[positions]
             outcomes[outcome] = {
                 "count": len(positions),
-                "first_slice": group.check(positions[0]).slice,
                 "lowest": _finite(np.fmin.reduce(values)),
                 "highest": _finite(np.fmax.reduce(values)),
+                "worst": [
+                    {"slice": check.slice, "value": _finite(check.value)}
+                    for check in map(group.check, positions[:_WORST_SLICES].tolist())
+                ],
             }
     return {**_rule_members(group.rule), "scope": group.scope, "outcomes": outcomes}
 

@@ -42,6 +42,18 @@ def test_the_closing_table_says_why(stored, capsys):
     assert "\x1b" not in printed
 
 
+def test_the_closing_table_names_the_worst_slices_beside_the_overall_one(stored, tmp_path, capsys):
+    (tmp_path / "config.pbtxt").write_text(at_least("MeanPrediction", 0.85))
+    assert main([*stored, "--slice", "p"]) == 3
+    lines = [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
+    start = lines.index("failed mean_prediction Overall 0.5 >= 0.85")
+    assert lines[start + 1 : start + 7] == [
+        *(f"failed mean_prediction p={p} {p} >= 0.85" for p in (0.1, 0.2, 0.3, 0.4)),
+        "and 3 more",
+        "passed mean_prediction p=0.9 0.9 >= 0.85",
+    ]
+
+
 def test_a_misspelt_flag_is_not_taken_for_beams(stored, capsys):
     assert main([*stored, "--slcie", "region"]) == 2
     assert "--slcie" in capsys.readouterr().err

@@ -100,11 +100,24 @@ def test_change_thresholds(threshold, candidate, baseline, expected):
     assert causes(decide(on_auc(threshold, ""), table_of(two_models([candidate], [baseline]), REGIONS[:1]))) == expected
 
 
-def test_a_relative_change_is_told_in_percent():
-    verdict = decide(on_auc(change(relative=-0.02)), table_of(two_models([0.8, 0.8, 0.6], [0.8, 0.8, 0.8])))
-    assert verdict.failures() == [
-        "The change in auc of candidate from the baseline is -25% for region=south, but must be at least -2%."
-    ]
+@pytest.mark.parametrize(
+    ("threshold", "candidate", "state", "demand"),
+    [
+        (change(relative=-0.02), 0.6, "fell by 25% from the baseline", "may fall by at most 2%"),
+        (change(absolute=0), 0.6, "fell by 0.2 from the baseline", "may not fall"),
+        (change(absolute=0.01), 0.8, "equals the baseline's", "must rise by at least 0.01"),
+        (change("LOWER_IS_BETTER", absolute=0.05), 0.9, "rose by 0.1 from the baseline", "may rise by at most 0.05"),
+        (
+            change("LOWER_IS_BETTER", relative=-0.1),
+            NAN,
+            "has no defined change from the baseline",
+            "must fall by at least 10%",
+        ),
+    ],
+)
+def test_a_change_is_told_in_plain_words(threshold, candidate, state, demand):
+    verdict = decide(on_auc(threshold, ""), table_of(two_models([candidate], [0.8]), REGIONS[:1]))
+    assert verdict.failures() == [f"auc {state} overall, but {demand}."]
 
 
 def test_the_baseline_is_never_checked_and_every_candidate_is():

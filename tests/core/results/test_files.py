@@ -82,9 +82,12 @@ def test_the_files_and_the_verdict(tmp_path):
         "reason": "auc is 0.6 for region=south, but must be at least 0.7.",
     }
     [threshold] = verdict["thresholds"]
+    north, overall, south = (
+        {"slice": s, "value": v} for s, v in [("region=north", 0.9), ("Overall", 0.8), ("region=south", 0.6)]
+    )
     assert threshold["outcomes"] == {
-        "failed": {"count": 1, "first_slice": "region=south", "lowest": 0.6, "highest": 0.6},
-        "passed": {"count": 2, "first_slice": "Overall", "lowest": 0.8, "highest": 0.9},
+        "failed": {"count": 1, "lowest": 0.6, "highest": 0.6, "worst": [south]},
+        "passed": {"count": 2, "lowest": 0.8, "highest": 0.9, "worst": [overall, north]},
     }
     del verdict["checks"]
     assert summary_of((tmp_path / "verdict.json").read_bytes()) == verdict
