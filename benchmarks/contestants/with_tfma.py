@@ -4,14 +4,15 @@ import os
 import sys
 from pathlib import Path
 
-import tensorflow_model_analysis as tfma
 from apache_beam.options.pipeline_options import PipelineOptions
 from google.protobuf import text_format
+from tensorflow_model_analysis.api import model_eval_lib as tfma
+from tensorflow_model_analysis.proto.config_pb2 import EvalConfig
 
 if __name__ == "__main__":
     folder, config_path, output, workers, *model = sys.argv[1:]
     os.environ["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
-    config = text_format.Parse(Path(config_path).read_text(), tfma.EvalConfig())
+    config = text_format.Parse(Path(config_path).read_text(), EvalConfig())
     mode = "in_memory" if workers == "1" else "multi_processing"
     flags = ["--runner=FnApiRunner", f"--direct_running_mode={mode}", f"--direct_num_workers={workers}"]
     tfma.run_model_analysis(

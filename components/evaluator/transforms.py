@@ -25,6 +25,7 @@ from ...core.evaluation.concluding import conclude
 from ...core.evaluation.finishing import Receipt, finish_block
 from ...core.evaluation.partials import Merger, Partial
 from ...core.evaluation.plan import Plan
+from ..running.distributing import Distribute
 from .progress import reporting
 
 _QUERIES = -1  # in place of a salt, in the address of a partition of queries
@@ -43,7 +44,7 @@ class EvaluateSplits(beam.PTransform):
         def read(split: Split, plan: Plan) -> Iterator[Batch]:
             return reporting(run, split.read(plan.decoder.request))
 
-        splits = pipeline | "Splits" >> beam.Create(self._splits).with_output_types(Any)
+        splits = pipeline | Distribute(self._splits)
         return evaluate_elements(splits, read, self._plan, self._draft, raise_faults=False)
 
 

@@ -43,9 +43,9 @@ def prepare(beam_args: Sequence[str] = (), paths: Iterable[object] = ()) -> Exec
     storage.configure(flags.storage_options(values))
     if dataflow.is_dataflow(runner):
         dataflow.check_options(values, list(_paths_among(paths)))
-    if type(runner).__name__ in (flags.LOCAL_RUNNER, "BundleBasedDirectRunner"):
+    if flags.is_local(runner):
         workers = values.direct_num_workers or os.cpu_count() or 1
-        return Execution(workers, in_process=values.direct_running_mode != "multi_processing")
+        return Execution(workers, in_process=flags.runs_in_process(runner, values))
     machines = values.max_num_workers or values.num_workers
     return Execution(machines * _READERS_PER_MACHINE if machines else _READERS_ON_A_CLUSTER, in_process=False)
 

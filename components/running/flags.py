@@ -39,6 +39,14 @@ def choose_runner(flags: Sequence[str]) -> Any:
         raise InputError(f"--runner={name} is not installed ({error}); install Beam's extra for it") from None
 
 
+def is_local(runner: Any) -> bool:
+    return type(runner).__name__ in (LOCAL_RUNNER, "BundleBasedDirectRunner")
+
+
+def runs_in_process(runner: Any, options: Any) -> bool:
+    return is_local(runner) and options.direct_running_mode != "multi_processing"
+
+
 def read_flags(flags: Sequence[str]) -> argparse.Namespace:
     """Every option that Beam knows. Call `choose_runner` first: a runner's options exist once it is imported."""
     parser = _StrictParser(allow_abbrev=False, add_help=False, conflict_handler="resolve")

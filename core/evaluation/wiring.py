@@ -4,10 +4,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from ..config.config_pb2 import EvalConfig, ModelSpec
+from ..config.config_pb2 import EvalConfig, MetricsSpec, ModelSpec
 from ..data.dataset import Dataset
 from ..data.request import ReadRequest
 from ..errors import InputError, ModelError, suggest
+from ..metrics.requests import Request
 from ..models.model import Model, Needs
 from ..models.opening import open_model
 from ..models.source import ModelSource
@@ -169,17 +170,24 @@ def _key(spec: ModelSpec, field: str, output: str, place: str) -> tuple[str, str
     return getattr(spec, field), f"{place}.{field}"
 
 
+def _reads(metrics_spec: MetricsSpec, spec: ModelSpec) -> bool:
+    if not metrics_spec.model_names or spec.name in metrics_spec.model_names:
+        return True
+    return spec.is_baseline and any(
+        Request.of(metric, "").definition.compares_models for metric in metrics_spec.metrics
+    )
+
+
 def _outputs_used(config: EvalConfig, spec: ModelSpec, has_own_metrics: bool) -> dict[str, bool]:
     """The outputs of one model that metrics are computed for, each with whether these only count rows."""
     listed = [
-        metrics_spec
-        for metrics_spec in config.metrics_specs
-        if metrics_spec.metrics and (not metrics_spec.model_names or spec.name in metrics_spec.model_names)
+        metrics_spec for metrics_spec in config.metrics_specs if metrics_spec.metrics and _reads(metrics_spec, spec)
     ]
     keyed = sorted({*spec.label_keys, *spec.prediction_keys, *spec.example_weight_keys})
     if not listed:
         lists_any = any(metrics_spec.metrics for metrics_spec in config.metrics_specs)
-        return {} if has_own_metrics else dict.fromkeys(keyed or [""], lists_any)
+        needs_head = not has_own_metrics or config.HasField("discovery")
+        return dict.fromkeys(keyed or [""], lists_any) if needs_head else {}
     used: dict[str, bool] = {}
     for metrics_spec in listed:
         counts_only = all(metric.class_name.endswith("ExampleCount") for metric in metrics_spec.metrics)

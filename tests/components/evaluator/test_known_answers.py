@@ -150,3 +150,10 @@ def test_discovery_names_the_slice_that_was_harmed(out):
     evaluate(frame, out, label="label", prediction="p", discover=True)
     found = pd.read_json(out / "discovered_slices.json")
     assert found["slice"][0] == {"f1": 3, "f2": 7}
+
+
+def test_a_flip_rate_listed_for_the_candidate_alone_reads_the_baseline(echo, binary, out, tmp_path):
+    baseline = save_echo_model(tmp_path / "baseline", change=lambda p: p**0.6)
+    listed = 'metrics_specs { model_names: "candidate" metrics { class_name: "SymmetricFlipRate" } }'
+    result = evaluate(binary, out, model=echo, baseline=baseline, label="label", config=config(listed))
+    assert result.metrics["value"].tolist() == [1 / 8]

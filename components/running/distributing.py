@@ -1,0 +1,37 @@
+"""The start of a job: the launcher's values, spread over the workers."""
+
+import uuid
+import weakref
+from collections.abc import Iterable
+from typing import Any
+
+import apache_beam as beam
+from apache_beam.options.pipeline_options import DirectOptions
+
+from .flags import runs_in_process
+
+_lenders: "weakref.WeakValueDictionary[str, Distribute]" = weakref.WeakValueDictionary()  # each lives with its pipeline
+
+
+class Distribute(beam.PTransform):
+    """`beam.Create`, but workers in this process get the values themselves.
+
+    Beam pickles and compresses created values many times over, which takes far longer than evaluating them where they
+    hold a table.
+    """
+
+    def __init__(self, values: Iterable[Any]) -> None:
+        super().__init__("Distribute")
+        self.values = list(values)
+
+    def expand(self, pipeline: Any) -> Any:
+        pipeline = pipeline.pipeline if isinstance(pipeline, beam.pvalue.PBegin) else pipeline
+        if not runs_in_process(pipeline.runner, pipeline.options.view_as(DirectOptions)):
+            return pipeline | beam.Create(self.values).with_output_types(Any)
+        name = uuid.uuid4().hex
+        _lenders[name] = self
+        return pipeline | beam.Create(range(len(self.values))) | beam.Map(_borrow, name).with_output_types(Any)
+
+
+def _borrow(index: int, name: str) -> Any:
+    return _lenders[name].values[index]
