@@ -38,8 +38,10 @@ class Request:
                 raise InputError(f"{error} ({place})") from error
             return cls(definition, {}, definition.names[config.class_name], label)
 
-        definition = _built_in(config.class_name, place)
-        name = definition.names[config.class_name]
+        is_loss = ".losses" in config.module and f"{config.class_name}Loss" in DEFINITIONS
+        class_name = f"{config.class_name}Loss" if is_loss else config.class_name
+        definition = _built_in(class_name, place)
+        name = definition.names[class_name]
         parameters = {**dict.fromkeys(shared_arguments(definition)), **definition.parameters}
         arguments = {**parameters, **_checked(given, parameters, label)}
         for argument, value in arguments.items():

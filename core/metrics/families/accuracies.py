@@ -62,7 +62,8 @@ def _canonical_json(text: bytes) -> str:
 def accuracy(target: Target) -> Measure:
     """How often the prediction, which is a class or some text, equals the label."""
     profile = target.profile
-    if profile.whole_labels and not profile.whole_scores:
+    ranks_classes = profile.encoding.labels == "class" and not profile.probabilities
+    if ranks_classes or (profile.whole_labels and not profile.whole_scores):
         instead = "BinaryAccuracy" if profile.encoding.width == 1 else "SparseCategoricalAccuracy"
         raise InputError(f"it tests for equality, but {profile.encoding.prediction_name} holds scores; use {instead}")
     return mean_of(target.view, is_equal)

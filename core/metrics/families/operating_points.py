@@ -1,6 +1,5 @@
 """The best value of one rate among the thresholds where another meets a target."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +8,7 @@ from ...arrays import Array
 from ..arguments import as_tuple
 from ..measure import Measure, Target
 from ..registry import metric
-from ..statistics.curve import Curve
+from ..statistics.curve import Confusion, Curve
 from ..statistics.grids import FINE_BUCKETS, even_thresholds
 from . import rates
 from .areas import over_curve
@@ -22,7 +21,7 @@ _SLACK = 1e-10  # a rate that is exactly on its goal meets it, however its sums 
 def _best(
     target: Target,
     objective: rates.Rate | None,
-    constraint: Callable[..., Array],
+    constraint: rates.Rate,
     goals: Goals,
     thresholds: tuple[float, ...] | None,
     *,
@@ -33,16 +32,24 @@ def _best(
         thresholds = even_thresholds(FINE_BUCKETS)
 
     def formula(curve: Curve) -> Array:
-        # A step's two ends are points of the curve, if some threshold lies on that side of it.
-        points = [
-            (curve.after, curve.thresholds > -np.inf, curve.thresholds),
-            (curve.before, curve.thresholds < curve.top, np.where(curve.is_first, curve.top, np.nan)),
-        ]
-        best = np.full((len(as_tuple(goals)), curve.count), np.nan)
-        for confusion, exists, threshold in points:
-            values, reached = objective(confusion) if objective else threshold, constraint(confusion)
-            for row, goal in zip(best, as_tuple(goals), strict=True):
-                np.fmax(row, curve.max(np.where(exists & (reached >= goal - _SLACK), values, np.nan)), out=row)
+        # The points are the end of each step that some threshold takes in, and the start, before any is.
+        start = Confusion(0 * curve.positives, 0 * curve.negatives, curve.negatives, curve.positives)
+        at_steps = np.where(
+            curve.thresholds > -np.inf, objective(curve.after) if objective else curve.thresholds, np.nan
+        )
+        at_start = np.where(
+            curve.max(curve.thresholds) < curve.top, objective(start) if objective else curve.top, np.nan
+        )
+        reached, reached_at_start = constraint(curve.after), constraint(start)
+        best = np.array(
+            [
+                np.fmax(
+                    curve.max(np.where(reached >= goal, at_steps, np.nan)),
+                    np.where(reached_at_start >= goal, at_start, np.nan),
+                )
+                for goal in np.array(as_tuple(goals)) - _SLACK
+            ]
+        )
         best[np.isnan(best)] = 0
         return best.T if isinstance(goals, tuple) else best[0]
 

@@ -128,6 +128,12 @@ def cosine_similarity(target: Target) -> Measure:
     return mean_of(target.view, _cosine)
 
 
+@metric("CosineSimilarityLoss", name="cosine_similarity", reads="vectors")
+def cosine_similarity_loss(target: Target) -> Measure:
+    """Its negative, which is what `CosineSimilarity` means when `module` names Keras's losses."""
+    return replace(cosine_similarity(target), formula=lambda total, weight: -ratio(total, weight))
+
+
 @metric("SquaredPearsonCorrelation", reads="scores", keyed_micro=False)
 def squared_pearson_correlation(target: Target) -> Measure:
     """The square of the correlation between label and prediction."""

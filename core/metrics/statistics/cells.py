@@ -18,7 +18,12 @@ class Grouping:
             self.ids = self._used = np.flatnonzero(counts)
             self.slots, self.size, self._counts = ids, space, counts
         else:
-            self.ids, self.slots, self._counts = np.unique(ids, return_inverse=True, return_counts=True)
+            order = np.argsort(ids, kind="stable") if _has_long_runs(ids) else np.argsort(ids)
+            rising = ids[order]
+            new = np.diff(rising, prepend=-1) != 0
+            self.ids, self.slots = rising[new], np.empty(len(ids), np.int64)
+            self.slots[order] = np.cumsum(new) - 1
+            self._counts = np.diff(np.flatnonzero(new), append=len(ids))
             self.size, self._used = len(self.ids), slice(None)
 
     def used(self, by_slot: Array) -> Array:
@@ -28,6 +33,11 @@ class Grouping:
         """One total for each of `self.ids`. None stands for ones."""
         totals = self._counts if values is None else np.bincount(self.slots, values, self.size)
         return self.used(totals).astype(np.float64, copy=False)
+
+
+def _has_long_runs(ids: Array) -> bool:
+    """As the cells of states that are being merged do. A stable sort then only has to merge the runs."""
+    return np.count_nonzero(ids[1:] < ids[:-1]) < 64
 
 
 Rule = Callable[[Grouping, Array], Array]  # combines the [columns, entries] that fall in one cell

@@ -82,11 +82,6 @@ class Curve:
     def false_positives_before(self) -> Array:
         return self._fp[0]
 
-    @property
-    def is_first(self) -> Array:
-        first: Array = np.diff(self.groups, prepend=-1) != 0
-        return first
-
     @cached_property
     def before(self) -> Confusion:
         return self._confusion(self._tp[0], self._fp[0])
