@@ -36,7 +36,8 @@ def _replace_bucketize(graph_def: Any) -> None:
     """Turns each such node into a call of a function that gives the same buckets."""
     import tensorflow as tf
 
-    bodies = [(graph_def.node, {}), *((function.node_def, function.ret) for function in graph_def.library.function)]
+    bodies: list[tuple[Any, Any]] = [(graph_def.node, {})]
+    bodies += [(function.node_def, function.ret) for function in graph_def.library.function]
     functions: dict[int, Any] = {}
     for nodes, returns in bodies:
         names = set()

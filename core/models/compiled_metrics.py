@@ -73,12 +73,12 @@ def _leaves(nest: Any) -> Iterator[Any]:
 
 
 def _config(item: Any, loss_class: str) -> MetricConfig:
+    arguments: dict[str, Any]
     if isinstance(item, str):
         function, arguments = item, {"name": item.lower()}
     else:
         arguments = item["config"] if isinstance(item.get("config"), dict) else {}
-        function = arguments.get("fn") if item["class_name"] == "MeanMetricWrapper" else item["class_name"]
-    function = str(function)
+        function = str(arguments.get("fn") if item["class_name"] == "MeanMetricWrapper" else item["class_name"])
     if function in ("accuracy", "acc"):  # Keras picks the kind to suit the loss
         kinds = ("Binary", "SparseCategorical", "Categorical")
         function = next((kind for kind in kinds if loss_class.startswith(kind)), "") + "Accuracy"

@@ -5,6 +5,8 @@ import importlib.util
 import os
 import re
 from collections.abc import Collection
+from io import BufferedReader
+from typing import cast
 
 from .. import storage
 from ..artifacts import hash_folder
@@ -67,7 +69,7 @@ def model_hash(path: str | os.PathLike[str]) -> str:
         if not storage.exists(location):
             raise InputError(f"the model {location} does not exist")
         with storage.open_read(location) as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+            return hashlib.file_digest(cast(BufferedReader, file), "sha256").hexdigest()
     return hash_folder(find_saved_model(location))
 
 

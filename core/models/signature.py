@@ -58,7 +58,7 @@ class Signature:
 
     def call(self, inputs: Mapping[str, Any], outputs: Collection[str]) -> dict[str, Any]:
         """Computes only these outputs, from inputs that already have the right types."""
-        feeds = {}
+        feeds: dict[str, Any] = {}
         for key, value in {**self._defaults, **inputs}.items():
             parts = value if isinstance(value, _Components) else components(value)
             feeds.update(zip(self._tensors[key], parts, strict=True))
