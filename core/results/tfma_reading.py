@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any, TypeVar
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 from google.protobuf.message import DecodeError, Message
 
@@ -42,7 +43,7 @@ def read_messages(folder: str, stem: str, kind: type[_M]) -> Iterator[_M]:
         path = storage.join(folder, name)
         try:
             yield from map(kind.FromString, _parquet_records(path) if name.endswith(".parquet") else read_records(path))
-        except DecodeError:
+        except (DecodeError, pa.ArrowInvalid):
             raise InputError(f"{path} does not hold TFMA's {kind.__name__} records") from None
 
 

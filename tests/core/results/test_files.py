@@ -241,6 +241,13 @@ def test_early_tfma_folders_load(tmp_path):
     assert list(metrics.metric) == ["auc", "loss"] and list(metrics.value) == [0.5, 2] and metrics.upper[0] == 0.6
 
 
+@pytest.mark.parametrize("name", ["metrics.parquet", "metrics.tfrecord"])
+def test_a_file_that_only_has_tfmas_name_is_refused(tmp_path, name):
+    (tmp_path / name).write_bytes(frame_records([b"slice,auc"]))
+    with pytest.raises(InputError, match="does not hold TFMA's MetricsForSlice"):
+        load_evaluation(tmp_path)
+
+
 def test_tfmas_own_folders_load(parity):
     for case in sorted(parity.glob("*/tfma_output")):
         evaluation = load_evaluation(case)
