@@ -28,7 +28,8 @@ def make_pipeline(model: Path, csv: Path, eval_config, folder: Path) -> Pipeline
     """`eval_config` is a tfma.EvalConfig, or the path of a config."""
     example_gen = CsvExampleGen(
         input_base=str(csv.parent),
-        input_config=example_gen_pb2.Input(splits=[example_gen_pb2.Input.Split(name="eval", pattern=csv.name)]),
+        input_config=example_gen_pb2.Input(splits=[{"name": "all", "pattern": csv.name}]),
+        output_config=example_gen_pb2.Output(split_config={"splits": [{"name": "eval", "hash_buckets": 1}]}),
     )
     trainer = Importer(str(model), Model, reimport=True, output_key="model").with_id("Trainer")
     resolver = Resolver(

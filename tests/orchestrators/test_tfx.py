@@ -4,9 +4,8 @@ import inspect
 import json
 import runpy
 import shutil
-import subprocess
-import sys
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
@@ -121,7 +120,8 @@ def test_the_example_gives_what_graphgate_run_gives_and_the_stock_pusher_obeys(r
         reference = references[name]
         if name == "first":
             arguments = [reference.model, inputs / "rows.csv", inputs / "gate.pbtxt", tmp_path]
-            subprocess.run([sys.executable, EXAMPLE, *arguments], check=True)
+            with mock.patch("sys.argv", ["example", *map(str, arguments)]):
+                runpy.run_path(str(EXAMPLE), run_name="__main__")
         else:
             LocalDagRunner().run(make_pipeline(Path(reference.model), inputs / "rows.csv", tfma_config(), tmp_path))
         types = ("InfraBlessing", "ModelEvaluation", "ModelBlessing", "PushedModel", "Model")
