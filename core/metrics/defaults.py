@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 
 from ..arrays import Array
-from ..config.config_pb2 import MetricsSpec
+from ..config.config_pb2 import MetricConfig, MetricsSpec
 from .families.accuracies import is_equal, is_top_class
 from .families.losses import binary_log_loss, class_log_loss
 from .families.regression import squared_error
@@ -53,7 +53,7 @@ def default_specs(profile: Profile) -> list[MetricsSpec]:
         names.append("SparseCategoricalAccuracy")
 
     def spec(*class_names: str) -> MetricsSpec:
-        metrics = [{"class_name": name} for name in class_names]
+        metrics = [MetricConfig(class_name=name) for name in class_names]
         return MetricsSpec(metrics=metrics, model_names=[model], output_names=[output])
 
     count = spec("ExampleCount")

@@ -113,9 +113,11 @@ class Expansion:
                 self._layouts[key] = (request.definition, request.arguments, view.width)
         if is_new:
             self.series.append(series)
-        readable = [Readable(encoding) for statistic in measure.inputs for encoding in statistic.encodings]
-        queries = [FeatureValues(("features", key), numeric=False) for s in measure.inputs if (key := s.query_key)]
-        for requirement in (*readable, *queries, *measure.requires):
+        reading: list[Requirement] = [
+            Readable(encoding) for statistic in measure.inputs for encoding in statistic.encodings
+        ]
+        reading += [FeatureValues(("features", s.query_key), numeric=False) for s in measure.inputs if s.query_key]
+        for requirement in (*reading, *measure.requires):
             self.requirements.setdefault(requirement, request.label)
 
     def _add_output_average(
@@ -153,8 +155,8 @@ def _meaning(series: Series, index: int, request: Request) -> object:
     if series.selection.is_macro:
         return request.definition.build, arguments, view, series.selection
     if view.apart:
-        column = (view.classes or view.ranks or range(view.width))[index]
-        view = replace(view, apart=False, **{"ranks" if view.ranks else "classes": (column,)})
+        classes = () if view.ranks else (view.classes[index] if view.classes else index,)
+        view = replace(view, apart=False, classes=classes, ranks=view.ranks[index : index + 1])
     return request.definition.build, arguments, view
 
 

@@ -14,6 +14,8 @@ from .statistics.totals import Total
 from .view import View
 
 Kind = Literal["scalar", "structured", "plot"]
+# When rows are left out, a ratio stays and a total shrinks. An exact value gets no interval.
+Sampling = Literal["ratio", "total", "exact"]
 
 
 @dataclass(frozen=True)
@@ -36,8 +38,7 @@ class Measure:
     undefined: Callable[..., Array] | None = None  # where the labels alone make the value NaN
     requires: tuple[Requirement, ...] = ()
     kind: Kind = "scalar"
-    # How it behaves when rows are left out: a ratio stays, a total shrinks, and an exact value gets no interval.
-    sampling: Literal["ratio", "total", "exact"] = "ratio"
+    sampling: Sampling = "ratio"
     rests_on: Callable[..., Array] | None = (
         None  # the least share of the weight that it hangs on; by default, the rarer outcome's
     )

@@ -49,7 +49,7 @@ class Profile:
             whole_labels=bool((labels == labels.round()).all()),
             one_class_each=labelled
             and encoding.width > 1
-            and (encoding.labels == "class" or ((labels >= 0).all() and np.allclose(labels.sum(axis=1), 1))),
+            and (encoding.labels == "class" or (bool((labels >= 0).all()) and np.allclose(labels.sum(axis=1), 1))),
         )
 
     @property

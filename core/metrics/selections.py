@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import cast
 
 from ..config.config_pb2 import MetricsSpec
 from ..errors import InputError
@@ -131,7 +130,7 @@ def selections(spec: MetricsSpec, request: Request) -> Iterator[Selection]:
 
 def _aggregation(spec: MetricsSpec) -> Aggregation:
     kind = spec.aggregate.WhichOneof("type")
-    return cast(Aggregation, kind if kind and getattr(spec.aggregate, kind) else "")
+    return kind if kind and getattr(spec.aggregate, kind) else ""
 
 
 def _of_spec(spec: MetricsSpec) -> Iterator[Selection]:

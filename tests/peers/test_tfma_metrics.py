@@ -23,10 +23,8 @@ BOTH_WEIGHTINGS = "example_weights { weighted: true unweighted: true }"
 CLASS_WEIGHTS = " ".join(
     f"class_weights {{ key: {key} value: {value} }}" for key, value in {0: 1, 1: 0.5, 3: 2}.items()
 )
-PLACES = (
-    ["slice", "metric", "plot", "model", "output", "class_id", "k", "top_k", "aggregation", "example_weighted", "is_diff", "element", "threshold"]
-)
-PLACES += ["actual", "predicted", "bucket_lower"]
+PLACES = ["slice", "metric", "plot", "model", "output", "class_id", "k", "top_k", "aggregation", "example_weighted"]
+PLACES += ["is_diff", "element", "threshold", "actual", "predicted", "bucket_lower"]
 GRID = {"num_thresholds": 500}
 
 
@@ -34,7 +32,10 @@ def columns():
     rng, rows = np.random.default_rng(0), 150
     chance, chances = rng.beta(2, 2, rows), rng.dirichlet(np.ones(4), rows)
     kind = np.array([rng.choice(4, p=row) for row in chances])
-    amount, query = rng.gamma(3, 2, rows).round(1) * (rng.random(rows) > 0.05), rng.integers(0, 25, rows)
+    amount, query = (
+        rng.gamma(3, 2, rows).round(1) * (rng.random(rows) > 0.05),
+        rng.permutation(np.sqrt(np.arange(rows) + 4).astype(int)),
+    )
     return {
         "p": chance,
         "old_p": (chance + rng.normal(0, 0.15, rows)).clip(0.01, 0.99),
@@ -241,6 +242,7 @@ CASES = {
     "two_classifiers": two_models("kind", "chances")
     + spec(
         "ModelCosineSimilarity",
+        "example_weights { unweighted: true }",
         metric("BooleanFlipRates", threshold=0.3, flip_rate_name="flips"),
         "MultiClassConfusionMatrixAtThresholds",
     ),

@@ -20,7 +20,8 @@ def over_curve(
     """With no thresholds, the curve has a point at every score."""
 
     def undefined(curve: Curve) -> Array:
-        return (curve.positives == 0) | ((curve.negatives == 0) & needs_negatives)
+        lacking: Array = (curve.positives == 0) | ((curve.negatives == 0) & needs_negatives)
+        return lacking
 
     def value(curve: Curve) -> Array:
         return np.where(undefined(curve), np.nan, formula(curve).T).T

@@ -93,6 +93,5 @@ def _cosine(candidate: Examples, baseline: Examples) -> Array:
 
 @metric("ModelCosineSimilarity", reads="vectors", labelled=False, compares_models=True)
 def model_cosine_similarity(target: Target) -> Measure:
-    """The mean cosine of the angle between the two predictions. It is never weighted."""
-    unweighted = replace(target, view=replace(target.view, weighted=False))
-    return replace(_mean_against_baseline(unweighted, _cosine), weighted=False)
+    """The mean cosine of the angle between the two predictions."""
+    return _mean_against_baseline(target, _cosine)

@@ -26,7 +26,7 @@ def mean(
     example_weights_key_path: tuple[str, ...] | None = None,
     name: str | None = None,
 ) -> Measure:
-    """The mean of a feature, such as `["features", "age"]`, named `mean_features.age`. Only a second path weights it."""
+    """The mean of, say, `["features", "age"]`, named `mean_features.age`. Only a second path weights it."""
     weights = (example_weights_key_path,) if example_weights_key_path else ()
     paths = (feature_key_path, *weights)
     of_data = all(path[0] in FEATURE_ROOTS for path in paths)

@@ -33,8 +33,9 @@ def binary_log_loss(examples: Examples, logits: bool = False, smoothing: float =
     labels, scores = _smoothed(examples, smoothing, 2), examples.scores
     if logits:
         losses: Array = np.logaddexp(0, scores) - labels * scores
-        return losses
-    return -(labels * np.log(scores.clip(_LEAST_YES, 1)) + (1 - labels) * np.log((1 - scores).clip(_LEAST_NO, 1)))
+    else:
+        losses = -(labels * np.log(scores.clip(_LEAST_YES, 1)) + (1 - labels) * np.log((1 - scores).clip(_LEAST_NO, 1)))
+    return losses
 
 
 def _log_probabilities(examples: Examples, logits: bool, of: Array) -> Array:
@@ -42,9 +43,10 @@ def _log_probabilities(examples: Examples, logits: bool, of: Array) -> Array:
     if logits:
         top = examples.raw_scores.max(axis=1, keepdims=True).astype(np.float64)
         logs: Array = of - top - np.log(np.exp(examples.raw_scores - top).sum(axis=1, keepdims=True))
-        return logs
-    totals = examples.raw_scores.sum(axis=1, keepdims=True, dtype=np.float64)
-    return np.log((of / np.where(totals > 0, totals, 1)).clip(EPSILON, 1 - EPSILON))
+    else:
+        totals = examples.raw_scores.sum(axis=1, keepdims=True, dtype=np.float64)
+        logs = np.log((of / np.where(totals > 0, totals, 1)).clip(EPSILON, 1 - EPSILON))
+    return logs
 
 
 def class_log_loss(examples: Examples, logits: bool = False, smoothing: float = 0.0) -> Array:

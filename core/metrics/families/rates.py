@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from ...arrays import Array
-from ..measure import Measure, Target, ratio
+from ..measure import Measure, Sampling, Target, ratio
 from ..registry import metric
 from ..statistics.curve import Confusion
 from ..statistics.grids import GridCounts
@@ -33,7 +33,7 @@ def at_thresholds(rate: Rate, target: Target, thresholds: Thresholds, num_thresh
         )
 
     is_count = rate in (true_positives, false_positives, true_negatives, false_negatives)
-    sampling = "total" if is_count else "ratio"
+    sampling: Sampling = "total" if is_count else "ratio"
     return Measure(
         lambda counts: rate(counts.confusion)[:, 0],
         (grid,),
@@ -171,7 +171,8 @@ def threat_score(c: Confusion) -> Array:
 @confusion_metric("BalancedAccuracy")
 def balanced_accuracy(c: Confusion) -> Array:
     """The mean of recall and specificity."""
-    return (recall(c) + specificity(c)) / 2
+    mean: Array = (recall(c) + specificity(c)) / 2
+    return mean
 
 
 @confusion_metric("F1Score")
@@ -189,7 +190,8 @@ def matthews_correlation(c: Confusion) -> Array:
 @confusion_metric("FowlkesMallowsIndex")
 def fowlkes_mallows_index(c: Confusion) -> Array:
     """The geometric mean of precision and recall."""
-    return np.sqrt(precision(c) * recall(c))
+    mean: Array = np.sqrt(precision(c) * recall(c))
+    return mean
 
 
 @confusion_metric("Informedness")

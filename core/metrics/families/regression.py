@@ -20,7 +20,8 @@ def _distance(examples: Examples) -> Array:
 
 
 def squared_error(examples: Examples) -> Array:
-    return np.square(examples.scores - examples.labels)
+    errors: Array = np.square(examples.scores - examples.labels)
+    return errors
 
 
 @metric("MeanAbsoluteError", reads="numbers", keyed_micro=False)
@@ -57,7 +58,8 @@ def mean_absolute_percentage_error(target: Target) -> Measure:
 
 
 def _squared_log_error(examples: Examples) -> Array:
-    return np.square(np.log1p(examples.scores) - np.log1p(examples.labels))
+    errors: Array = np.square(np.log1p(examples.scores) - np.log1p(examples.labels))
+    return errors
 
 
 @metric("MeanSquaredLogarithmicError", reads="numbers", keyed_micro=False)
@@ -67,7 +69,8 @@ def mean_squared_logarithmic_error(target: Target) -> Measure:
 
 
 def _relative_error(examples: Examples, normalizer: tuple[float, ...]) -> Array:
-    return np.where(np.array(normalizer) != 0, _distance(examples) / np.array(normalizer), 0).mean(axis=1)
+    errors: Array = np.where(np.array(normalizer) != 0, _distance(examples) / np.array(normalizer), 0).mean(axis=1)
+    return errors
 
 
 @metric("MeanRelativeError", reads="vectors")

@@ -37,7 +37,7 @@ class Grouping:
 
 def _has_long_runs(ids: Array) -> bool:
     """As the cells of states that are being merged do. A stable sort then only has to merge the runs."""
-    return np.count_nonzero(ids[1:] < ids[:-1]) < 64
+    return int(np.count_nonzero(ids[1:] < ids[:-1])) < 64
 
 
 Rule = Callable[[Grouping, Array], Array]  # combines the [columns, entries] that fall in one cell

@@ -46,7 +46,7 @@ class GridCounts:
     def confusion(self) -> Confusion:
         """[groups, thresholds]."""
         bins = len(self.thresholds) + 1
-        table = np.zeros((2, self.groups * bins))
+        table: Array = np.zeros((2, self.groups * bins))
         table[:, self.cells.ids] = self.cells.values
         table = table.reshape(2, self.groups, bins)
         tp, fp = table[:, :, :-1].cumsum(axis=2)[:, :, ::-1]
@@ -103,7 +103,8 @@ class Grid(Statistic):
         if not self.bucketed:
             scores = chunk.examples(self.view).scores
             if len(thresholds) == 1:
-                return (scores <= thresholds[0]).astype(np.int8)
+                fails: Array = (scores <= thresholds[0]).astype(np.int8)
+                return fails
             return len(thresholds) - np.searchsorted(thresholds, scores)
         # Every bucket passes the first threshold, and none passes one above 1.
         inner = thresholds[1:][thresholds[1:] < 1 + EPSILON]

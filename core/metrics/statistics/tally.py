@@ -182,7 +182,7 @@ def sort_entries(scores: Array, index: Array | None, groups: Array) -> tuple[Arr
     dtype = np.int32 if int(groups.max(initial=0)).bit_length() + bits < 32 else np.int64
     ranks = np.empty(len(scores), dtype)
     ranks[order] = np.arange(len(scores), dtype=dtype)
-    keys = groups.astype(dtype)
+    keys: Array = groups.astype(dtype)
     keys <<= bits
     keys |= ranks if index is None else ranks.take(index)
     keys.sort()
