@@ -1,7 +1,9 @@
 """Reads the files that people write by hand: text, JSON and YAML."""
 
+import io
 import json
 import re
+import unicodedata
 from collections import Counter
 from typing import Any
 
@@ -21,9 +23,22 @@ def read_text(path: str) -> str:
     if len(content) > MAX_BYTES:
         raise InputError(f"{path} is larger than {MAX_BYTES >> 20} MB, the limit for a config file")
     try:
-        return content.decode("utf-8-sig")
+        # With CR for line ends, a comment in protobuf text would otherwise run to the end of the file.
+        text = io.TextIOWrapper(io.BytesIO(content), "utf-8-sig").read()
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text (byte {error.start}); save it as UTF-8") from None
+    if not text.strip():  # as a failed step leaves it. Taken for the defaults, it would turn the gate off
+        raise InputError(f"{path} is empty; check the step that writes it")
+    return text
+
+
+def explain_syntax(text: str) -> str:
+    """The end of a message about text that does not parse: a character from a web page that looks like another."""
+    lookalike = re.search("[\u00a0\u200b\u2018\u2019\u201c\u201d]", text)
+    if not lookalike:
+        return ""
+    line = text.count("\n", 0, lookalike.start()) + 1
+    return f"; line {line} has a {unicodedata.name(lookalike[0]).lower()}, which may need typing again"
 
 
 def read_document(path: str) -> Any:
@@ -34,7 +49,8 @@ def read_document(path: str) -> Any:
             return json.loads(text, object_pairs_hook=_without_repeats, parse_float=_SpeltFloat)
         return yaml.load(text, _Loader)
     except (ValueError, yaml.YAMLError, RecursionError) as error:
-        raise InputError(f"{path} does not parse: {error}".replace('in "<unicode string>", ', "at ")) from None
+        problem = str(error).replace('in "<unicode string>", ', "at ")
+        raise InputError(f"{path} does not parse: {problem}{explain_syntax(text)}") from None
 
 
 def _without_repeats(pairs: list[tuple[Any, Any]]) -> dict[Any, Any]:

@@ -12,7 +12,7 @@ from google.protobuf.message import Message
 
 from ..errors import InputError, suggest
 from .config_pb2 import DESCRIPTOR, EvalConfig
-from .documents import read_document, read_text
+from .documents import explain_syntax, read_document, read_text
 
 ConfigSource = str | os.PathLike[str] | Mapping[str, Any] | Message | None
 
@@ -53,7 +53,7 @@ def _from_text(text: str, path: str) -> EvalConfig:
             owner = DESCRIPTOR.pool.FindMessageTypeByName(unknown[1])
             message = f'{owner.name} has no field "{unknown[2]}"; {suggest(unknown[2], owner.fields_by_name)}'
         else:
-            message = message.split(" : ", 1)[-1]
+            message = message.split(" : ", 1)[-1] + explain_syntax(text)
         raise InputError(f"{path}, line {error.GetLine()}: {message}") from None
 
 
@@ -63,7 +63,8 @@ def _from_document(document: Any, origin: str) -> EvalConfig:
     try:
         return json_format.ParseDict(_Canonical().message(document, EvalConfig.DESCRIPTOR, ""), EvalConfig())
     except (ValueError, json_format.ParseError) as error:
-        raise InputError(f"{origin}: {error}") from None
+        problem = re.sub(r"Failed to parse \w+ field: ", "", str(error))  # once for each level; the place follows
+        raise InputError(f"{origin}: {problem}") from None
 
 
 class _Canonical:

@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Any
+from contextlib import suppress
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +13,11 @@ from ..arrays import Array
 from .column import Kind
 from .options import SEQUENCE_STRUCT
 
+EXACT_FLOATS = 2**53  # past this, a float64 holds only some of the integers
+
+_TEXTS = {
+    make().id for make in (pa.string, pa.large_string, pa.string_view, pa.binary, pa.large_binary, pa.binary_view)
+}
 _CONVERSION_ERRORS = (pa.ArrowException, OverflowError, TypeError, ValueError)
 
 
@@ -45,9 +51,14 @@ def _sum_runs(values: Array, lengths: Array) -> Array:
     return sums
 
 
-def simplify(values: pa.Array) -> tuple[pa.Array, Kind | None]:
-    """Flat values as int64, float32, float64 or text (which may stay a dictionary). None: they are none of these."""
+def simplify(values: pa.Array) -> tuple[pa.Array, Kind | Literal["digits"] | None]:
+    """Flat values as int64, float32, float64 or text (which may stay a dictionary). None: they are none of these.
+
+    Integers past int64, such as hashed ids, become the text of their `digits`.
+    """
     given = values.type
+    if pa.types.is_int64(given):
+        return values, "int"
     if pa.types.is_dictionary(given):
         if _is_text(given.value_type) and len(values.dictionary) <= len(values) and not values.dictionary.null_count:
             return values, "bytes"
@@ -55,19 +66,29 @@ def simplify(values: pa.Array) -> tuple[pa.Array, Kind | None]:
     if _is_text(given):
         return values.cast(pa.large_binary()), "bytes"
     if pa.types.is_uint64(given) and (pc.max(values).as_py() or 0) >= 2**63:
-        return values, None
+        return values.cast(pa.string()).cast(pa.large_binary()), "digits"
     if pa.types.is_integer(given) or pa.types.is_boolean(given) or pa.types.is_null(given):
         return values.cast(pa.int64()), "int"
     if pa.types.is_floating(given):
         return (values.cast(pa.float32()) if pa.types.is_float16(given) else values), "float"
-    if pa.types.is_decimal(given):  # by way of text, since the direct cast does not give the nearest float
-        whole = given.scale == 0 and (pc.max(pc.abs(values)).as_py() or 0) < 2**63
-        return simplify(values.cast(pa.string()).cast(pa.int64() if whole else pa.float64()))
+    if pa.types.is_decimal(given):
+        return _simplify_decimals(values)
     if pa.types.is_date(given) or pa.types.is_timestamp(given) or pa.types.is_time(given):
         # As a CSV file would have them: 2024-03-01, 2024-03-01 12:30:00.
         text = pc.replace_substring_regex(values.cast(pa.string()), r"\.0+($|[Z+-])", r"\1")
         return simplify(pc.replace_substring_regex(text, " 00:00:00$", ""))
     return values, None
+
+
+def _simplify_decimals(values: pa.Array) -> tuple[pa.Array, Kind | Literal["digits"]]:
+    """Warehouses export ids as decimals, even with a scale, and floats would merge them."""
+    values = values.cast(pa.decimal256(76, values.type.scale))
+    largest = pc.max(pc.abs(values)).as_py() or 0
+    if values.type.scale <= 0 or largest > EXACT_FLOATS:
+        with suppress(pa.ArrowInvalid):  # they have fractions
+            digits = values.cast(pa.decimal256(76, 0)).cast(pa.string())
+            return (digits.cast(pa.int64()), "int") if largest < 2**63 else (digits.cast(pa.large_binary()), "digits")
+    return values.cast(pa.string()).cast(pa.float64()), "float"  # the direct cast does not give the nearest float
 
 
 def from_python(values: Sequence[Any], *, nan_is_null: bool = False) -> pa.Array:
@@ -81,10 +102,11 @@ def from_python(values: Sequence[Any], *, nan_is_null: bool = False) -> pa.Array
     for row, value in enumerate(values):
         groups[_shape_and_type(value)].append(row)
     codes, children = np.zeros(len(values), np.int8), []
-    for code, rows in enumerate(groups.values()):
+    for code, (group, rows) in enumerate(groups.items()):
         codes[rows] = code
         try:
-            child = pa.array([values[row] for row in rows], from_pandas=nan_is_null)
+            given = pa.decimal256(76, 0) if group == "long" else None
+            child = pa.array([values[row] for row in rows], given, from_pandas=nan_is_null)
         except _CONVERSION_ERRORS:
             child = pa.array([{}] * len(rows), pa.struct([]))  # a type that nothing accepts
         places = np.full(len(values), -1)
@@ -101,14 +123,14 @@ def alternatives(array: pa.Array) -> list[pa.Array]:
 
 
 def _shape_and_type(value: Any) -> Any:
-    return frozenset(map(_shape_and_type, value)) if isinstance(value, list | tuple) else type(value)
+    if isinstance(value, list | tuple):
+        return frozenset(map(_shape_and_type, value))
+    return "long" if isinstance(value, int) and not -(2**63) <= value < 2**63 else type(value)
 
 
 def _is_list(given: pa.DataType) -> bool:
-    checks = (pa.types.is_list, pa.types.is_large_list, pa.types.is_fixed_size_list, pa.types.is_list_view)
-    return any(check(given) for check in checks)
+    return isinstance(given, pa.ListType | pa.LargeListType | pa.FixedSizeListType | pa.ListViewType)
 
 
 def _is_text(given: pa.DataType) -> bool:
-    texts = (pa.string(), pa.large_string(), pa.string_view(), pa.binary(), pa.large_binary(), pa.binary_view())
-    return given in texts or bool(pa.types.is_fixed_size_binary(given))
+    return given.id in _TEXTS or bool(pa.types.is_fixed_size_binary(given))

@@ -1,5 +1,6 @@
 """Numbers as people and programs spell them in the cells of a text file."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 
@@ -44,14 +45,36 @@ def matches(cells: pa.Array, pattern: str) -> Array:
     return found
 
 
-def find_decimal_mark(cells: pa.Array, usual: str) -> str:
-    """The mark that these cells use, or else the usual one. "" if they leave it open."""
+def find_decimal_marks(columns: Sequence[Sequence[bytes]], usual: str) -> list[str]:
+    """The mark that each column uses, or "" where that is open. `usual` is the one that goes with the delimiter.
+
+    A file has one mark. But `3,7` in a list of ids must not make 12345 of `12.345` in the next column.
+    """
+    cells = pa.array([cell for column in columns for cell in column], pa.binary())
     cells = pc.ascii_trim_whitespace(_as_text(cells))
-    telling = ~matches(cells, _EITHER_MARK)
-    points, commas = ((telling & matches(cells, _FRACTION % marks)).sum() for marks in ((",", r"\."), (r"\.", ",")))
-    if commas or points:
-        return "," if commas > points else "."
-    return "" if (~telling & matches(cells, ",")).any() else usual
+    owners = np.repeat(np.arange(len(columns)), [len(column) for column in columns])
+    either = matches(cells, _EITHER_MARK)
+
+    def count(found: Array) -> Array:
+        return np.bincount(owners[found], minlength=len(columns))
+
+    sure = {".": count(~either & matches(cells, _FRACTION % (",", r"\.")))}
+    sure[","] = count(~either & matches(cells, _FRACTION % (r"\.", ",")))
+    unsure = {mark: count(either & matches(cells, f"[{mark}]")) for mark in ".,"}
+    if not sure["."].any() and not sure[","].any():
+        return ["." if usual == "." and not unsure[","].any() else ""] * len(columns)
+    mark, other = (",", ".") if sure[","].sum() > sure["."].sum() else (".", ",")
+    doubted = (unsure[other] > 0) & (sure[mark] == 0)
+    marks = np.select([doubted & (sure[other] > 0), doubted & (mark != usual)], [other, ""], mark)
+    return [str(found) for found in marks]
+
+
+def find_clash(cells: pa.Array) -> tuple[str, str] | None:
+    """Two of these cells that differ only in last zeros, as the versions 1.1 and 1.10 do."""
+    text = _as_text(cells)
+    padded = text.filter(matches(text, r"^\d+\.\d*[1-9]0+$"))
+    clashing = padded.filter(pc.is_in(pc.ascii_rtrim(padded, "0"), text))
+    return (clashing[0].as_py().rstrip("0"), clashing[0].as_py()) if len(clashing) else None
 
 
 def read_cells(cells: pa.Array, decimal_mark: str, *, yes_and_no: bool = False) -> Cells:

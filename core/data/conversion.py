@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..arrays import Array
-from .arrow_values import alternatives, flatten, simplify
+from .arrow_values import EXACT_FLOATS, alternatives, flatten, simplify
 from .cells import Cell, Cells, cast_plain, read_cells, unpack_lists
 from .column import Column, Kind
 from .features import KIND_WORDS, Evidence
@@ -27,6 +27,8 @@ class Target:
     kind: Kind
     may_widen: bool = False  # from integers to floats
     may_convert: bool = False  # between numbers and text
+    as_printed: bool = False  # a float32 becomes the float64 that prints the same, so that 0.1 is one value
+    feeds_model: bool = False
 
 
 @dataclass
@@ -50,21 +52,28 @@ def weigh(source: Source) -> Evidence:
         elif kind == "float" and values.type == pa.float64():
             evidence += _weigh_floats(values.drop_null().to_numpy())
         elif kind == "float":
-            evidence += Evidence(fractions=present)
+            evidence += Evidence(fractions=present, singles=present)
+        elif kind == "int":
+            evidence += _weigh_integers(values.drop_null().to_numpy())
         else:
-            evidence += Evidence(integers=present) if kind == "int" else Evidence(texts=present)
+            evidence += Evidence(codes=present) if kind == "digits" else Evidence(texts=present)
     return evidence
 
 
 def _weigh_cells(cells: Cells) -> Evidence:
     counts = np.bincount(cells.classes, minlength=len(Cell)).tolist()
-    return _weigh_floats(cells.floats[cells.classes == Cell.FLOAT]) + Evidence(
-        integers=counts[Cell.INTEGER],
+    numbers = _weigh_floats(cells.floats[cells.classes == Cell.FLOAT])
+    numbers += _weigh_integers(cells.integers[cells.classes == Cell.INTEGER])
+    return numbers + Evidence(
         fractions=counts[Cell.AMBIGUOUS],
         codes=counts[Cell.CODE],
         words=counts[Cell.WORD],
         gaps=counts[Cell.GAP],
     )
+
+
+def _weigh_integers(integers: Array) -> Evidence:
+    return Evidence(integers=len(integers), long_integers=int((np.abs(integers) > EXACT_FLOATS).sum()))
 
 
 def _weigh_floats(floats: Array) -> Evidence:
@@ -111,8 +120,17 @@ def _convert_values(given: pa.Array, decimal_mark: str | None, target: Target) -
     values, kind = simplify(given)
     if kind is None:
         return _refuse(values, target, f"holds {given.type}, which is not int64, a float or text; convert the column")
+    if kind == "digits":
+        if not target.may_convert:
+            return _refuse(values, target, "holds integers past 64 bits here; declare it as text in input.column_types")
+        kind = "bytes"
     if kind == target.kind == "bytes":
-        return _text(values)
+        text = _text(values)
+        if target.feeds_model and decimal_mark is not None:
+            text.problems = _misencoded(values, target)
+        return text
+    if target.as_printed and values.type == pa.float32():
+        values = values.cast(pa.string()).cast(pa.float64())
     if kind != "bytes" and target.kind != "bytes":
         return _numbers(values, target)
     if kind == "bytes" and (decimal_mark is not None or target.may_convert):
@@ -140,8 +158,23 @@ def _text(values: pa.Array) -> _Values:
     if not pa.types.is_dictionary(values.type):
         values = values.dictionary_encode()
     words = values.dictionary.cast(pa.large_binary()).dictionary_encode()  # a dictionary may repeat a word
-    codes = words.indices.take(values.indices).fill_null(0).to_numpy()
-    return _Values(codes, _nulls(values) if values.null_count else None, words.dictionary.to_numpy(False))
+    codes = values.indices
+    if len(words.dictionary) < len(words) or codes.type != pa.int32():
+        codes = words.indices.take(codes)
+    if not values.null_count:
+        return _Values(codes.to_numpy(), None, words.dictionary.to_numpy(False))
+    return _Values(codes.fill_null(0).to_numpy(), _nulls(values), words.dictionary.to_numpy(False))
+
+
+def _misencoded(cells: pa.Array, target: Target) -> dict[int, str]:
+    """A model would take cells in a spreadsheet's own encoding for words that it has never seen."""
+    try:
+        cells.cast(pa.large_string())
+    except pa.ArrowInvalid:
+        problem = f'"{target.name}" is not UTF-8; name the file\'s encoding, such as cp1252, in input.encoding'
+        written = cells.fill_null(b"").to_pylist()
+        return {row: problem for row, cell in enumerate(written) if cell.decode(errors="ignore").encode() != cell}
+    return {}
 
 
 def _numbers(values: pa.Array, target: Target) -> _Values:
@@ -164,7 +197,7 @@ def _parse(text: pa.Array, decimal_mark: str, target: Target) -> _Values:
     plain = cast_plain(text, pa.int64() if target.kind == "int" else pa.float64(), decimal_mark)
     if plain is not None:
         return _numbers(plain, target)
-    cells = read_cells(text, decimal_mark, yes_and_no=target.may_convert)
+    cells = read_cells(text, decimal_mark, yes_and_no=True)
     missing = cells.classes == Cell.GAP
     refused = [Cell.WORD, Cell.AMBIGUOUS] + ([] if target.may_convert or target.kind == "float" else [Cell.CODE])
     faulty = np.isin(cells.classes, refused)
@@ -191,7 +224,7 @@ def _misfit(target: Target, value: str) -> str:
 
 
 def _is_whole(floats: Array) -> Array:
-    whole: Array = (floats == np.floor(floats)) & (np.abs(floats) <= 2**53)
+    whole: Array = (floats == np.floor(floats)) & (np.abs(floats) <= EXACT_FLOATS)
     return whole
 
 

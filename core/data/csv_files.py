@@ -57,9 +57,11 @@ def _parse(path: str, run: Run, layout: Layout, chosen: dict[str, int]) -> Rows:
     skipped = np.zeros(len(lines), bool)
     skipped[suspect] = matches(lines.filter(suspect), rf'^[\s"{re.escape(layout.delimiter)}\x1a]*$')
     if layout.header:
-        bare = pc.ascii_rtrim(lines.view(pa.large_string()), "\r\n").view(lines.type)
-        for header in (layout.header, codecs.BOM_UTF8 + layout.header):
-            skipped |= pc.equal(bare, header).to_numpy(zero_copy_only=False)
+        headers = pa.array([layout.header, codecs.BOM_UTF8 + layout.header], lines.type)
+        starts = np.frombuffer(run.data, np.uint8)[run.splits[:-1]]
+        alike = np.flatnonzero((starts == layout.header[0]) | (starts == codecs.BOM_UTF8[0]))
+        bare = pc.ascii_rtrim(lines.take(alike).view(pa.large_string()), "\r\n").view(lines.type)
+        skipped[alike] |= pc.is_in(bare, headers).to_numpy(zero_copy_only=False)
 
     unread = {
         run.first_row + row: f"the row has {width} cells and the header has {len(layout.names)}; complete it, or put "
@@ -73,7 +75,7 @@ def _parse(path: str, run: Run, layout: Layout, chosen: dict[str, int]) -> Rows:
     columns = {name: table.column(str(index)).combine_chunks() for name, index in chosen.items()}
     if layout.is_padded:
         columns = {name: _unpad(cells) for name, cells in columns.items()}
-    sources = {name: Source(cells, layout.decimal_mark) for name, cells in columns.items()}
+    sources = {name: Source(cells, layout.decimal_marks[chosen[name]]) for name, cells in columns.items()}
     return Rows(sources, run.first_row + parsed[kept], unread, run.progress)
 
 

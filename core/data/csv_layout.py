@@ -1,6 +1,7 @@
 """Finds a CSV file's delimiter, header and decimal mark."""
 
 import csv
+import itertools
 from collections import Counter
 from dataclasses import dataclass
 
@@ -8,7 +9,7 @@ import pyarrow as pa
 
 from ..config.input_pb2 import InputOptions
 from ..errors import InputError
-from .cells import Cell, find_decimal_mark, read_cells
+from .cells import Cell, find_decimal_marks, read_cells
 from .streams import open_text
 
 _HEAD_BYTES = 1 << 20
@@ -22,10 +23,9 @@ _DELIMITERS = ",;\t|"
 class Layout:
     delimiter: str
     names: list[str]
-    rows_above: int  # of the first data row: titles, blank rows and the header
-    bytes_above: int
+    bytes_above: int  # of the first data row: titles, blank rows and the header
     header: bytes  # as written, without its line end
-    decimal_mark: str
+    decimal_marks: list[str]  # by column
     is_padded: bool  # the header has spaces around its names, and so may the cells
 
 
@@ -52,15 +52,15 @@ def find_layout(path: str, options: InputOptions, usual_delimiter: str) -> Layou
             raise InputError(f"{path} has no row {above} (input.header_row)")
         header = "".join(text[ends[above - 1] : ends[above]]).rstrip("\r\n")
         cells = cells or [cell.encode("latin-1").decode(errors="replace") for cell in rows[above - 1]]
-    body = pa.array([cell.encode("latin-1") for row in rows[above:] for cell in row], pa.binary())
-    mark = options.decimal_mark or find_decimal_mark(body, usual="" if delimiter == ";" else ".")
+    body = [[row[at].encode("latin-1") for row in rows[above:] if at < len(row)] for at in range(len(cells))]
+    marks = [options.decimal_mark or mark for mark in find_decimal_marks(body, "," if delimiter == ";" else ".")]
     names = [cell.strip() for cell in cells]
     bytes_above = sum(map(len, text[: ends[above]]))
-    return Layout(delimiter, names, above, bytes_above, header.encode("latin-1"), mark, names != cells)
+    return Layout(delimiter, names, bytes_above, header.encode("latin-1"), marks, names != cells)
 
 
 def _find_delimiter(lines: list[str], usual: str) -> str:
-    lines = [line for line in lines if line.strip()]
+    lines = list(itertools.islice(filter(str.strip, lines), 10 * _DIALECT_LINES))
     sample = "".join(lines[:_DIALECT_LINES])[:_DIALECT_CHARACTERS].replace("\0", "")
     present = [delimiter for delimiter in dict.fromkeys(usual + _DELIMITERS) if delimiter in sample]
     if len(present) < 2:

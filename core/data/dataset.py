@@ -23,16 +23,7 @@ from .request import ReadRequest
 from .splits import Split
 from .survey import settle_columns, settle_features, survey
 
-__all__ = [
-    "Dataset",
-    "Decoder",
-    "FeatureType",
-    "ReadRequest",
-    "Split",
-    "decode_records",
-    "from_record_batch",
-    "open_dataset",
-]
+__all__ = ["Dataset", "Decoder", "FeatureType", "ReadRequest", "Split", "open_dataset"]
 
 _SMALLEST_SHARE = 32 << 10  # bytes; less is not worth another reader
 _SAMPLE_BATCHES = 64
@@ -140,16 +131,6 @@ def open_dataset(source: Any, options: InputOptions | None = None) -> Dataset:
         name = dataset.resolve(name) or name
         types[name] = replace(given, is_list=given.is_list or (name in types and types[name].is_list))
     return replace(dataset, feature_types=types)
-
-
-def decode_records(records: Sequence[bytes], request: ReadRequest, options: InputOptions | None = None) -> Batch:
-    """One batch of records, with the types that it shows itself. For many batches, use one `Dataset.decoder`."""
-    return open_dataset(list(records), options).decoder(request)(records)
-
-
-def from_record_batch(batch: pa.RecordBatch, request: ReadRequest, options: InputOptions | None = None) -> Batch:
-    """One Arrow batch, with the types that it shows itself. For many batches, use one `Dataset.decoder`."""
-    return open_dataset(batch, options).decoder(request)(batch)
 
 
 def _check_column_names(dataset: Dataset) -> None:

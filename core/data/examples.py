@@ -17,6 +17,8 @@ from .request import ReadRequest
 
 _KINDS: dict[str, Kind] = {"int64_list": "int", "float_list": "float", "bytes_list": "bytes"}
 _DTYPES = {"int": tf.int64, "float": tf.float32, "bytes": tf.string}
+# TensorFlow's error quotes the record, and if that is not UTF-8, Python fails to decode the error itself.
+_REFUSALS = (tf.errors.InvalidArgumentError, UnicodeDecodeError)
 _UNPARSED = "the record is not a tf.Example; write it again, or set input.format if the records are something else"
 
 
@@ -55,7 +57,7 @@ class RecordParser:
         batch = Batch(origin, positions, records=records)
         try:
             columns = self._columns(records)
-        except tf.errors.InvalidArgumentError:
+        except _REFUSALS:
             batch = self._sift(batch)
             columns = self._columns(batch.records)
         for name, column in columns.items():
@@ -120,7 +122,7 @@ class RecordParser:
         """By bisection, the rows that protobuf's parser takes and TensorFlow's does not."""
         try:
             self._columns(tf.constant(records[rows], tf.string))
-        except tf.errors.InvalidArgumentError:
+        except _REFUSALS:
             if len(rows) <= 1:
                 return [int(row) for row in rows]
             return [row for half in np.array_split(rows, 2) for row in self._refused(records, half)]

@@ -19,6 +19,8 @@ class FeatureType:
     seen: bool = True  # False: the sample has the name and no value, so the kind is a guess
     declared: bool = False  # by the user, so values are converted to it
     settled: bool = False  # by reading ahead, so integers may no longer widen to floats
+    has_codes: bool = False  # it is text for digits that no number keeps, so its numbers become text too
+    mixes_precisions: bool = False  # some files have it as float32 and others as float64
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,8 @@ class Evidence:
     words: int = 0  # other cells that are no numbers
     gaps: int = 0
     lists: int = 0
+    long_integers: int = 0  # those of the integers that a float would round
+    singles: int = 0  # those of the fractions that are float32, where even a whole value counts as one
 
     def __add__(self, other: "Evidence") -> "Evidence":
         return Evidence(
@@ -43,15 +47,17 @@ class Evidence:
         """A few words among numbers are faulty rows, unless the values are names, as those that get settled are."""
         numbers = self.integers + self.whole_floats + self.fractions
         kind: Kind
-        if self.codes or self.texts > numbers or self.words > (0 if settled else numbers / 3):
+        if self.codes or (settled and self.long_integers and self.fractions):
+            return FeatureType("bytes", self.lists > 0, settled=settled, has_codes=True)
+        if self.texts > numbers or self.words > (0 if settled else numbers / 3):
             kind = "bytes"
         elif not numbers:
             return FeatureType("float", self.lists > 0, seen=False)
-        elif self.fractions or (self.whole_floats and not self.gaps):
+        elif self.fractions or (self.whole_floats and not self.gaps and not self.long_integers):
             kind = "float"
         else:
             kind = "int"  # pandas turns integers with gaps into floats
-        return FeatureType(kind, self.lists > 0, settled=settled)
+        return FeatureType(kind, self.lists > 0, settled=settled, mixes_precisions=0 < self.singles < numbers)
 
 
 def find_column(name: str, known: Collection[str]) -> str | None:

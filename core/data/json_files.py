@@ -1,6 +1,7 @@
 """Reads JSON Lines files."""
 
 import json
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -90,7 +91,7 @@ class _Parser:
         objects, unread = [], {}
         for row, line in enumerate(lines.to_pylist()):
             try:
-                value = json.loads(line.decode(), strict=False)
+                value = json.loads(line.decode(), strict=False, object_pairs_hook=self._without_repeats)
                 if isinstance(value, dict):
                     objects.append(dict(_leaves(value, mark_objects=bool(self._names))))
                 else:
@@ -110,6 +111,16 @@ class _Parser:
             for name, (path, given) in seen.items()
         }
         return columns, unread
+
+    def _without_repeats(self, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        """Python would keep the last of a wanted key's values."""
+        merged = dict(pairs)
+        if len(merged) < len(pairs):
+            wanted = {key for name in self._names or () for key in (name, *name.split("."))}
+            for key, count in Counter(key for key, _ in pairs).items():
+                if count > 1 and key in wanted:
+                    raise ValueError(f'it has "{key}" {count} times')
+        return merged
 
 
 def _leaves(value: dict[str, Any], mark_objects: bool, above: Path = ()) -> Iterator[tuple[Path, Any]]:

@@ -1,6 +1,7 @@
 """Finds the files that a path means, and their format."""
 
 import json
+import os
 import re
 from collections.abc import Sequence
 
@@ -9,6 +10,7 @@ from ..config.input_pb2 import InputOptions
 from ..errors import InputError, suggest
 from ..storage import FileInfo
 from .checksums import HEADER_BYTES, record_length
+from .selection import check_selection
 from .streams import COMPRESSION_SUFFIX, read_head
 
 TFRECORD = "tfrecord"  # of records that have yet to be looked at
@@ -27,29 +29,43 @@ _FORMAT_OF_SUFFIX = {
     "json": "jsonl",
     "txt": "text",
 }
-_SHARD_NUMBER = re.compile(r"-\d+(-of-\d+)?$")
+_SHARD_NUMBER = re.compile(r"[-.]\d+(-of-\d+)?$")
+_TABLE_LOGS = ("_delta_log", ".hoodie")
 
 
 def find_files(locations: Sequence[str], split: str) -> list[FileInfo]:
-    """Each file once, in the order of the locations and then of the names."""
+    """Each file once, however many paths and links lead to it, in the order of the locations and then of the names."""
     files: dict[str, FileInfo] = {}
     for location in locations:
         if storage.is_folder(location):
             found = _folder_files(location, split)
+            check_selection([file.path for file in found], "*")
         elif split:
             raise InputError(f"{location} is not a TFX Examples artifact; remove input.split")
         else:
-            matches = storage.match(location)
-            found = [file for file in matches if _is_data(_name(file.path))] or matches
+            found = _matching_files(location)
+            check_selection([file.path for file in found], _name(location))
         if not found:
             raise InputError(f"no data file matches {location}; check the path, which may be a file, pattern or folder")
         for file in found:
-            files.setdefault(storage.absolute(file.path), file)
+            files.setdefault(file.path if storage.is_remote(file.path) else os.path.realpath(file.path), file)
     return list(files.values())
+
+
+def _matching_files(pattern: str) -> list[FileInfo]:
+    """A name that is not data's counts only where the pattern spells it out."""
+    matches, spelt = storage.match(pattern), pattern.split("/")
+    kept = [file for file in matches if all(_is_data(part) or part in spelt for part in file.path.split("/"))]
+    return kept or matches
 
 
 def _folder_files(folder: str, split: str) -> list[FileInfo]:
     below = {file: storage.relative(file.path, folder).split("/") for file in storage.list_files(folder)}
+    if log := next((parts[0] for parts in below.values() if parts[0] in _TABLE_LOGS), None):
+        raise InputError(
+            f"{folder} is a table with a log ({log}), so its files include rows that were changed or deleted since; "
+            "export it to plain Parquet files"
+        )
     below = {file: parts for file, parts in below.items() if all(map(_is_data, parts))}
     subfolders = sorted({parts[0] for parts in below.values() if len(parts) > 1})
     splits = {name.removeprefix("Split-"): name for name in subfolders if name.startswith("Split-")}
@@ -79,9 +95,11 @@ def _is_data(name: str) -> bool:
 def find_format(files: Sequence[FileInfo], options: InputOptions) -> str:
     if options.format:
         return options.format
-    suffixes = {_suffix(file.path): file.path for file in reversed(files)}
+    suffixes = {_suffix(file.path): file.path for file in reversed(files) if file.size or _suffix(file.path)}
     named = {_FORMAT_OF_SUFFIX[suffix]: path for suffix, path in suffixes.items() if suffix in _FORMAT_OF_SUFFIX}
-    others = [path for suffix, path in suffixes.items() if suffix.isalpha() and suffix not in _FORMAT_OF_SUFFIX]
+    checks_itself = set(named) <= {TFRECORD, "parquet"}  # whereas any file at all would pass for text
+    unnamed = {suffix: path for suffix, path in suffixes.items() if suffix not in _FORMAT_OF_SUFFIX}
+    others = [path for suffix, path in unnamed.items() if suffix.isalpha() or not checks_itself]
     if named and len(named) + len(others) > 1:
         one, other, *_ = *named.values(), *others
         raise InputError(

@@ -12,19 +12,19 @@ from .column import Kind
 from .features import FeatureType
 
 RECORD_FORMATS = ("tf_example", "tf_sequence_example", "raw_records")
-FORMATS = (*RECORD_FORMATS, "parquet", "csv", "tsv", "jsonl", "text")
+CSV_FORMATS = ("csv", "tsv")
+FORMATS = (*RECORD_FORMATS, "parquet", *CSV_FORMATS, "jsonl", "text")
 DEFAULT_MAX_RECORD_BYTES = 64 << 20
 SEQUENCE_STRUCT = "##SEQUENCE##"  # where TFMD and tfx-bsl keep a SequenceExample's feature lists
 
 _LARGEST_MAX_RECORD_BYTES = 1 << 30
 _KINDS: dict[str, Kind] = {"int": "int", "float": "float", "text": "bytes"}
-_CSV = ("csv", "tsv")
 _FORMATS_OF_OPTION = {
-    "delimiter": _CSV,
-    "decimal_mark": _CSV,
-    "header_row": _CSV,
-    "column_names": _CSV,
-    "encoding": (*_CSV, "jsonl", "text"),
+    "delimiter": CSV_FORMATS,
+    "decimal_mark": CSV_FORMATS,
+    "header_row": CSV_FORMATS,
+    "column_names": CSV_FORMATS,
+    "encoding": (*CSV_FORMATS, "jsonl", "text"),
     "record_column": ("parquet", "table"),
 }
 

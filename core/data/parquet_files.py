@@ -44,7 +44,7 @@ def _read(
     reader = pq.ParquetFile(
         file,
         metadata=metadata,
-        read_dictionary=[name for name in fields if schema.field(name).type in (pa.string(), pa.large_string())],
+        read_dictionary=[field.name for field in schema if field.type in (pa.string(), pa.large_string())],
         buffer_size=1 << 20,
         pre_buffer=False,
         page_checksum_verification=True,

@@ -1,16 +1,20 @@
 """Learns the features' types: from the first rows, and where that is not enough by reading ahead."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pyarrow as pa
 
 from ..errors import InputError
 from .arrow_values import flatten
+from .cells import find_clash
 from .conversion import Source, weigh
 from .decoder import Decoder
 from .features import Evidence, FeatureType, find_column
+from .options import CSV_FORMATS
 from .parts import Part
 from .request import ReadRequest
 
@@ -19,7 +23,8 @@ SETTLING_BYTES = 1 << 30  # of the files as stored. Past this, a value that does
 
 _SAMPLE = ReadRequest((), batch_rows=SAMPLE_ROWS)
 _SAMPLE_FILES = 16
-_SCAN = ReadRequest((), batch_rows=1 << 16)
+_SCANNING_THREADS = 4
+_SCAN = ReadRequest((), batch_rows=1 << 16, batch_bytes=4 << 20)
 
 
 def survey(parts: Sequence[Part], data_format: str) -> tuple[str, dict[str, FeatureType]] | None:
@@ -61,18 +66,43 @@ def settle_columns(
 ) -> dict[str, FeatureType]:
     """The types of those of these columns that later rows could change."""
     open_names = sorted(name for name in names if name not in types or _could_change(types[name]))
+    if not open_names:
+        return {}
+    budgets = [SETTLING_BYTES - before for before in itertools.accumulate((part.size for part in parts), initial=0)]
+    in_reach = [(part, budget) for part, budget in zip(parts, budgets, strict=False) if budget >= 0]
     evidence: dict[str, Evidence] = defaultdict(Evidence)
-    budget = SETTLING_BYTES
-    for part in parts if open_names else ():
-        for rows in part.rows(open_names, ReadRequest(()) if part.has_schema else _SCAN):
-            for name, source in rows.columns.items():
-                evidence[name] += weigh(source)
-            fixed = all(name in rows.columns and _is_fixed(rows.columns[name]) for name in open_names)
-            if (fixed and part.has_schema) or rows.progress > budget:
-                break
-        if (budget := budget - part.size) < 0:
+    doubts: dict[str, str] = {}
+    with ThreadPoolExecutor(_SCANNING_THREADS) as threads:
+        for found, doubted in threads.map(lambda job: _scan(*job, open_names), in_reach):
+            doubts = doubted | doubts
+            for name in found:
+                evidence[name] += found[name]
+    settled = {name: _settled(types.get(name), found) for name, found in evidence.items()}
+    for name, known in settled.items():
+        if name in doubts and known.kind == "float":
+            raise InputError(doubts[name])
+        if not known.seen and budgets[-1] < 0 and getattr(parts[0], "format", "") in CSV_FORMATS:
+            settled[name] = FeatureType("bytes", settled=True)  # else each worker would guess from its own cells
+    return settled
+
+
+def _scan(part: Part, budget: int, names: Sequence[str]) -> tuple[dict[str, Evidence], dict[str, str]]:
+    """What these columns of one part hold, and the doubt about each that would lose a name by being read as floats."""
+    evidence: dict[str, Evidence] = defaultdict(Evidence)
+    doubts = {}
+    for rows in part.rows(names, ReadRequest(()) if part.has_schema else _SCAN):
+        for name, source in rows.columns.items():
+            if source.decimal_mark is not None:
+                source = replace(source, array=source.array.unique())
+                if clash := find_clash(source.array):
+                    doubts[name] = (
+                        f'{part.origin.name}: "{name}" holds both {clash[0]} and {clash[1]}, which are one number but '
+                        "may be two names; declare it as text or float in input.column_types"
+                    )
+            evidence[name] += weigh(source)
+        if rows.progress > budget or (part.has_schema and all(map(_is_fixed, rows.columns.values()))):
             break
-    return {name: _settled(types.get(name), found) for name, found in evidence.items()}
+    return evidence, doubts
 
 
 def settle_features(parts: Sequence[Part], decoder: Decoder) -> dict[str, FeatureType]:
@@ -100,7 +130,8 @@ def _could_change(known: FeatureType) -> bool:
 def _is_fixed(source: Source) -> bool:
     """Whether, in a file with a schema, the rest of this column can tell no more than its start."""
     values, _ = flatten(source.array)
-    if values.null_count == len(values) or pa.types.is_union(values.type):
+    may_be_long = pa.types.is_uint64(values.type) or pa.types.is_decimal(values.type)
+    if values.null_count == len(values) or may_be_long or pa.types.is_union(values.type):
         return False
     return not pa.types.is_floating(values.type) or weigh(source).fractions > 0
 

@@ -65,7 +65,9 @@ class TableDecoder:
 
         def column(name: str, kind: Kind | None) -> Column:
             source = rows.columns.get(self._spelling[name])
-            target = source and (Target(name, kind, may_convert=True) if kind else self._target(name, source))
+            target = source and (
+                Target(name, kind, may_convert=True, feeds_model=True) if kind else self._target(name, source)
+            )
             if not source or not target:
                 return Column(np.empty(0), np.zeros(len(rows.positions) + 1, np.int64))
             converted, faults = convert(source, target)
@@ -87,15 +89,16 @@ class TableDecoder:
     def _target(self, name: str, source: Source) -> Target | None:
         """None while the column has shown no value."""
         if name in self._request.text_columns:
-            return Target(name, "bytes", may_convert=True)
+            return Target(name, "bytes", may_convert=True, feeds_model=True)
         known = self._types.get(self._spelling[name])
         if known is None or not known.seen:
-            known = self._types[self._spelling[name]] = weigh(source).feature_type()
+            # Every worker must come to the same type, and only some batches have gaps.
+            known = self._types[self._spelling[name]] = replace(weigh(source), gaps=0).feature_type()
             if not known.seen and name not in self._request.number_columns:
                 return None
         if known.declared:
             return Target(name, known.kind, may_convert=True)
-        target = Target(name, known.kind, may_widen=not known.settled)
+        target = Target(name, known.kind, not known.settled, known.has_codes, as_printed=known.mixes_precisions)
         if name in self._request.number_columns:
             return replace(target, kind="float" if known.kind == "bytes" else known.kind, may_convert=True)
         return target

@@ -6,13 +6,13 @@ import math
 import pandas as pd
 import pytest
 from example_files import serialize_examples, write_records
-from google.protobuf import text_format
-from known_cases import BINARY, at_least, config, read_verdict, repeated, save_echo_model
+from known_cases import BINARY, at_least, read_verdict, repeated, save_echo_model
 
 from graphgate.pipelines.cli import main
 
 ROWS = 20_000
 GOOD_ROW = {"p": 0.5, "label": 1, "region": "north", "weight": 1.0}
+GATE = at_least("BinaryCrossentropy", 0)
 early_and_late = pytest.mark.parametrize("row", [2, 19_000])
 
 
@@ -37,8 +37,8 @@ def spoiled(records, tmp_path):
 
 @pytest.fixture
 def run(echo, tmp_path, out, capsys):
-    def run(examples, *flags, settings=at_least("BinaryCrossentropy", 0), model=echo):
-        (tmp_path / "config.pbtxt").write_text(text_format.MessageToString(config(settings)))
+    def run(examples, *flags, settings=GATE, model=echo):
+        (tmp_path / "config.pbtxt").write_text(settings or "# The defaults.")
         given = ["--examples", examples, "--output", out, "--config", tmp_path / "config.pbtxt", "--label", "label"]
         status = main(["evaluate", *given, *(["--model", model] if model else []), *flags])
         printed = capsys.readouterr()
@@ -111,13 +111,12 @@ def test_a_bad_row_is_placed(run, spoiled, out, fault, row):
 def test_an_allowance_sets_bad_rows_aside(run, spoiled, out, row):
     changes = {row + index: change for index, (change, _) in enumerate(FAULTS.values())}
     flags = ["--weight", "weight", "--slice", "region"]
-    gate = at_least("BinaryCrossentropy", 0)
-    assert run(spoiled(changes), *flags, settings=f"{gate} options {{ max_bad_rows: {len(changes)} }}")[0] == 0
+    assert run(spoiled(changes), *flags, settings=f"{GATE} options {{ max_bad_rows: {len(changes)} }}")[0] == 0
     verdict = read_verdict(out)
     assert (verdict["rows"], verdict["rows_set_aside"]) == (ROWS - len(changes), len(changes))
     listed = [json.loads(line)["place"] for line in (out / "set_aside_rows.jsonl").read_text().splitlines()]
     assert sorted(int(place.rpartition(" ")[2]) - 1 for place in listed) == sorted(changes)
-    status, message = run(spoiled(changes), *flags, settings=f"{gate} options {{ max_bad_rows: {len(changes) - 1} }}")
+    status, message = run(spoiled(changes), *flags, settings=f"{GATE} options {{ max_bad_rows: {len(changes) - 1} }}")
     assert (status, "max_bad_rows" in message) == (2, True)
 
 

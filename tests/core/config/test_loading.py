@@ -80,7 +80,7 @@ def test_yaml_keeps_the_spelling_of_a_feature_value(tmp_path, value):
         ("c.yaml", "options: {confidence_intervals: {method: JACKNIFE}}", '"JACKKNIFE"'),
         ("c.yaml", "a: [", "does not parse"),
         ("c.yaml", "a: !!python/object/apply:os.getcwd []", "does not parse"),
-        ("c.yaml", "", "must be a mapping"),
+        ("c.yaml", "", "is empty"),
         ("c.json", "[" * 100_000, "does not parse"),
     ],
     ids=range(14),

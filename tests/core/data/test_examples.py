@@ -6,7 +6,7 @@ from dataset_reading import read_batches, read_columns, read_with_faults, rows_o
 from example_files import feature_of, serialize_examples, write_examples, write_records
 
 from graphgate.core.config.input_pb2 import InputOptions
-from graphgate.core.data.dataset import ReadRequest, decode_records, open_dataset
+from graphgate.core.data.dataset import ReadRequest, open_dataset
 from graphgate.core.errors import InputError
 
 GOOD = serialize_examples({"x": [1]})
@@ -113,14 +113,13 @@ def test_a_decoder_keeps_the_types_of_its_sample_and_no_rows():
 
 
 def test_a_batch_of_records_is_known_by_its_content():
-    first, again, other = (
-        decode_records(serialize_examples({"x": values}), ReadRequest(("x",))) for values in ([1, 2], [1, 2], [1, 3])
-    )
+    decode = open_dataset(GOOD).decoder(ReadRequest(("x",)))
+    first, again, other = (decode(serialize_examples({"x": values})) for values in ([1, 2], [1, 2], [1, 3]))
     assert first.origin.stream == again.origin.stream != other.origin.stream
 
 
 def test_records_in_memory_have_limits_and_must_be_bytes():
     with pytest.raises(InputError, match=r"row 1: .* limit of 3 bytes"):
-        decode_records(GOOD, ReadRequest(("x",)), InputOptions(max_record_bytes=3))
+        open_dataset(GOOD, InputOptions(max_record_bytes=3)).sample(ReadRequest(("x",)))
     with pytest.raises(InputError, match="holds a dict"):
         open_dataset([*GOOD, {"x": 1}])

@@ -15,7 +15,7 @@ import tensorflow as tf
 from dataset_reading import read_batches, read_columns, read_with_faults, rows_of
 from example_files import serialize_examples, write_examples
 
-from graphgate.core.data.dataset import ReadRequest, from_record_batch, open_dataset
+from graphgate.core.data.dataset import ReadRequest, open_dataset
 from graphgate.core.errors import InputError
 
 EXPECTED = {
@@ -117,6 +117,7 @@ def test_a_column_of_records_goes_to_the_model_as_it_is(name, options):
     ("array", "expected"),
     [
         (pa.array([1, None], pa.uint8()), [1, None]),
+        (pa.array([2**63, 1], pa.uint64()), [b"9223372036854775808", b"1"]),
         (pa.array([2**62 + 1, None]), [2**62 + 1, None]),
         (pa.array([1e8 + 0.25, 1.0]), [1e8 + 0.25, 1.0]),
         (pa.array(np.float16([0.5, 1])), [0.5, 1.0]),
@@ -169,9 +170,7 @@ def test_a_stray_value_in_a_frame_is_named(before):
     assert fault.startswith(f'the DataFrame, row {before + 1}: "x" holds text')
 
 
-@pytest.mark.parametrize(
-    "array", [pa.array([datetime.timedelta(1)]), pa.array([2**63], pa.uint64()), pa.array([[1, None]])]
-)
+@pytest.mark.parametrize("array", [pa.array([datetime.timedelta(1)]), pa.array([[1, None]])])
 def test_values_that_fit_no_kind_are_faults(array):
     [fault] = read_with_faults(pa.table({"x": array}), "x")[1]
     assert "row 1: " in fault
@@ -234,9 +233,8 @@ def test_a_split_of_a_table_holds_only_its_rows():
 
 def test_a_record_batch_as_tfxio_gives_it():
     steps = pa.array([{"clicks": [[1], [2, 3]]}, {"clicks": None}])
-    batch = from_record_batch(
-        pa.record_batch({"x": [[1.5], None], "##SEQUENCE##": steps}), ReadRequest(("x", "clicks"))
-    )
+    rows = pa.record_batch({"x": [[1.5], None], "##SEQUENCE##": steps})
+    batch = open_dataset(rows).decoder(ReadRequest(("x", "clicks")))(rows)
     assert {name: rows_of(column) for name, column in batch.columns.items()} == {
         "x": [1.5, None],
         "clicks": [[1, 2, 3], None],
