@@ -34,7 +34,7 @@ from tfx.proto import evaluator_pb2, pusher_pb2
 from tfx.proto.infra_validator_pb2 import RequestSpec, ServingSpec, ValidationSpec
 from tfx.types.standard_artifacts import Examples, Model, Schema
 
-from graphgate.components import InputError, load_evaluation
+from graphgate.components import Exporter, InputError, load_evaluation
 from graphgate.pipelines.adapters.tfx import Evaluator, InfraValidator
 
 EXAMPLE = EXAMPLES / "tfx_pipeline.py"
@@ -180,7 +180,9 @@ def test_the_schema_is_obeyed(sketch, channels, tmp_path):
         )
 
 
-def test_with_no_config_the_eval_graph_is_measured_and_nothing_is_blessed(sketch, channels):
+def test_with_no_config_the_eval_graph_is_measured_and_nothing_is_blessed(sketch, records, references, tmp_path):
+    model = Exporter(references["first"].source, records, "label").run(tmp_path / "model")
+    channels = {"examples": sketch.examples(records), "model": sketch.imported(model, Model)}
     slicing = evaluator_pb2.FeatureSlicingSpec(specs=[{"column_for_slicing": ["region"]}])
     evaluator = Evaluator(**channels, feature_slicing_spec=slicing)
     sketch.run(evaluator, sketch.pusher(channels["model"], model_blessing=evaluator.outputs["blessing"]))
