@@ -178,8 +178,8 @@ def _sparse_matrices(value: ClassConfusion | LabelConfusion, ids: Array) -> pa.A
     cells = expand_runs(starts, lengths)
     entry = integers(1, value.actual[cells]) + integers(2, value.predicted[cells])
     counts = (value.weights,) if isinstance(value, ClassConfusion) else (value.fn, value.tn, value.fp, value.tp)
-    for field, count in enumerate(counts, start=3):
-        entry += doubles(field, count[cells])
+    for field, weights in enumerate(counts, start=3):
+        entry += doubles(field, weights[cells])
 
     count = len(value.thresholds)
     matrix_of_cell = np.repeat(np.arange(len(ids)), lengths) * count + value.threshold_indices[cells]
