@@ -34,7 +34,7 @@ from graphgate.pipelines.cli import main
 
 def test_the_verdict_and_its_reasons_need_no_script(tmp_path):
     words = words_of(report(tmp_path, auc_table([0.81, 0.9, 0.65])).read_text())
-    assert "Refused 1 of 3 checks failed. auc of candidate is 0.65 for region=south, but must be at least 0.7." in words
+    assert "Refused 1 of 3 checks failed. auc is 0.65 for region=south, but must be at least 0.7." in words
     assert "auc 0.8100 0.7900 to 0.8300 +0.0100 vs baseline" in words
     assert "models/2 abc Baseline models/1 def" in words
 
