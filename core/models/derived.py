@@ -42,7 +42,7 @@ class WithDerivedFeatures(Model):
         )
         self.feature_names = tuple(dict.fromkeys((*model.feature_names, *made)))
         self.output_names, self.label_names = model.output_names, model.label_names
-        self.provides_features, self.graph_metrics = model.provides_features, model.graph_metrics
+        self.graph_metrics = model.graph_metrics
         self.repairs, self.compiled_metrics = model.repairs, model.compiled_metrics
 
     def run(self, batch: Batch, features: Collection[str] = (), outputs: Collection[str] | None = None) -> ModelOutput:

@@ -22,8 +22,6 @@ from .tensors import assemble, to_rows
 
 
 class EvalGraphModel(Model):
-    provides_features = True
-
     def __init__(self, function: EvalFunction, batch_rows: int | None = None) -> None:
         self._function = function
         self._layout = layout = function.layout

@@ -57,7 +57,6 @@ class Model(ABC):
     output_names: tuple[str, ...] = ()
     label_names: tuple[str, ...] = ()  # an eval graph's; "" for a bare tensor
     feature_names: tuple[str, ...] = ()  # those that `run` can give: an eval graph's, and derived ones
-    provides_features: bool = False  # the features are the graph's, and the records may be in any format
     compiled_metrics: tuple[MetricConfig, ...] = ()
     graph_metrics: "GraphMetrics | None" = None
 
