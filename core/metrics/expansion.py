@@ -167,11 +167,12 @@ def _keys(
     name, weighted = measure.name or request.name, weighted if measure.weighted is None else measure.weighted
     if measure.of_data:
         return (MetricKey(name, example_weighted=weighted),)
+    marks_micro = definition.reads == "decisions" and measure.kind != "plot"  # TFMA leaves all other keys unmarked
     key = MetricKey(
         name,
         *head,
         top_k=measure.top_k or selection.top_k,
-        aggregation=selection.aggregation if selection.is_macro or definition.keyed_micro else "",
+        aggregation=selection.aggregation if selection.is_macro or marks_micro else "",
         example_weighted=weighted,
         is_diff=definition.compares_models,
     )

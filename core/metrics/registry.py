@@ -33,7 +33,6 @@ class Definition:
     names: Mapping[str, str]  # for each class name, the name of its result
     labelled: bool = True
     compares_models: bool = False
-    keyed_micro: bool = True  # TFMA marks only some metrics' keys as micro averages
     summary: str = ""
     family: str = ""
 

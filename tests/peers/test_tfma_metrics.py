@@ -19,6 +19,7 @@ pytestmark = pytest.mark.skipif(not PYTHON, reason="GRAPHGATE_TFMA_PYTHON names 
 
 RATES = [name for name, each in DEFINITIONS.items() if each.family == "rates" and "num_thresholds" in each.parameters]
 RATES.remove("SelectionRate")
+UNWEIGHTED = "example_weights { unweighted: true }"  # TFMA weights neither Keras losses nor some metrics of its own
 BOTH_WEIGHTINGS = "example_weights { weighted: true unweighted: true }"
 CLASS_WEIGHTS = " ".join(
     f"class_weights {{ key: {key} value: {value} }}" for key, value in {0: 1, 1: 0.5, 3: 2}.items()
@@ -138,6 +139,9 @@ CASES = {
         "KLDivergence",
         variants("BinaryCrossEntropy", {}, {"label_smoothing": 0.2}),
         variants("BinaryCrossentropy", {}, {"label_smoothing": 0.2, "dtype": "float32"}),
+    )
+    + spec(
+        UNWEIGHTED,
         loss("BinaryFocalCrossentropy", gamma=1.5, apply_class_balancing=True),
         metric("Mean", feature_key_path=["features", "amount"]),
         metric("Mean", feature_key_path=["features", "gain"], example_weights_key_path=["features", "weight"]),
@@ -152,8 +156,9 @@ CASES = {
         metric("BinaryAccuracy", threshold=0.0),
     ),
     "regression": model("amount", "estimate")
-    + spec(*ERRORS, *MEANS, "SquaredPearsonCorrelation", loss("Huber", delta=1.5), loss("LogCosh"), BOTH_WEIGHTINGS)
-    + spec("RootMeanSquaredError", "LogCoshError", metric("MeanRelativeError", normalizer=[3.0])),
+    + spec(*ERRORS, *MEANS, "SquaredPearsonCorrelation", BOTH_WEIGHTINGS)
+    + spec("RootMeanSquaredError", "LogCoshError")
+    + spec(loss("Huber", delta=1.5), loss("LogCosh"), UNWEIGHTED),
     "vectors": model("amounts", "estimates") + spec(*ERRORS, *KERAS_ERRORS, *MEANS, "SquaredPearsonCorrelation"),
     "class_ids": model("kind", "chances")
     + spec(
@@ -172,12 +177,11 @@ CASES = {
     + spec(
         "CategoricalAccuracy",
         "CategoricalHinge",
-        loss("KLDivergence"),
         metric("TopKCategoricalAccuracy", k=2),
         metric("CategoricalCrossentropy", label_smoothing=0.1),
-        loss("CategoricalFocalCrossentropy"),
         metric("MultiClassConfusionMatrixPlot", num_thresholds=4),
-    ),
+    )
+    + spec(loss("KLDivergence"), loss("CategoricalFocalCrossentropy"), loss("CosineSimilarity"), UNWEIGHTED),
     "class_logits": model("kind", "logits")
     + spec("SparseCategoricalAccuracy", metric("SparseCategoricalCrossentropy", from_logits=True)),
     "binarized": model("kind", "chances")
@@ -242,7 +246,7 @@ CASES = {
     "two_classifiers": two_models("kind", "chances")
     + spec(
         "ModelCosineSimilarity",
-        "example_weights { unweighted: true }",
+        UNWEIGHTED,
         metric("BooleanFlipRates", threshold=0.3, flip_rate_name="flips"),
         "MultiClassConfusionMatrixAtThresholds",
     ),

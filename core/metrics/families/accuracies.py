@@ -69,7 +69,7 @@ def accuracy(target: Target) -> Measure:
     return mean_of(target.view, is_equal)
 
 
-@metric("ExactMatch", reads="anything", keyed_micro=False)
+@metric("ExactMatch", reads="anything")
 def exact_match(target: Target, *, convert_to: str | None = None) -> Measure:
     """The same; with `convert_to`, texts are equal if they are the same JSON value."""
     return mean_of(target.view, _is_equal_json if convert_to and target.view.encoding.text else is_equal)

@@ -37,25 +37,25 @@ def _no_logits(target: Target) -> tuple[Requirement, ...]:
     return (Probabilities(target.view.encoding, low=-1, high=np.inf),) if target.profile.binary_labels else ()
 
 
-@metric("MeanLabel", reads="scores", keyed_micro=False)
+@metric("MeanLabel", reads="scores")
 def mean_label(target: Target) -> Measure:
     """The mean label."""
     return mean_of(target.view, label)
 
 
-@metric("MeanPrediction", reads="scores", labelled=False, keyed_micro=False)
+@metric("MeanPrediction", reads="scores", labelled=False)
 def mean_prediction(target: Target) -> Measure:
     """The mean prediction."""
     return mean_of(target.view, _score)
 
 
-@metric("Calibration", reads="scores", keyed_micro=False)
+@metric("Calibration", reads="scores")
 def calibration(target: Target) -> Measure:
     """The mean prediction over the mean label."""
     return quotient(Total(target.view, _score), Total(target.view, label), *_no_logits(target))
 
 
-@metric("CalibrationPlot", reads="decisions", keyed_micro=False)
+@metric("CalibrationPlot", reads="decisions")
 def calibration_plot(target: Target, *, num_buckets: int = 1000, left: float = 0.0, right: float = 1.0) -> Measure:
     """Weight, labels and predictions in equal buckets of the prediction, and in one more on each side."""
     if left >= right:
@@ -80,13 +80,13 @@ def _discrimination(target: Target, compare: Callable[[Array, Array], Array]) ->
     )
 
 
-@metric("CoefficientOfDiscrimination", reads="scores", keyed_micro=False)
+@metric("CoefficientOfDiscrimination", reads="scores")
 def coefficient_of_discrimination(target: Target) -> Measure:
     """The mean score of positives minus that of negatives (Tjur's R²)."""
     return _discrimination(target, np.subtract)
 
 
-@metric("RelativeCoefficientOfDiscrimination", reads="scores", keyed_micro=False)
+@metric("RelativeCoefficientOfDiscrimination", reads="scores")
 def relative_coefficient_of_discrimination(target: Target) -> Measure:
     """The mean score of positives over that of negatives."""
     return _discrimination(target, ratio)

@@ -10,7 +10,7 @@ from ..statistics.queries import QueryCount
 from ..statistics.totals import ColumnProduct, RowWeight
 
 
-@metric("ExampleCount", "WeightedExampleCount", reads="rows", labelled=False, keyed_micro=False)
+@metric("ExampleCount", "WeightedExampleCount", reads="rows", labelled=False)
 def example_count(target: Target) -> Measure:
     """The rows, or their total weight. Unweighted in a spec with a `query_key`, it counts queries."""
     view = target.view
@@ -18,7 +18,7 @@ def example_count(target: Target) -> Measure:
     return Measure(lambda count: count, (total,), sampling="exact")
 
 
-@metric("Mean", reads="rows", labelled=False, keyed_micro=False)
+@metric("Mean", reads="rows", labelled=False)
 def mean(
     target: Target,
     *,

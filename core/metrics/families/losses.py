@@ -57,7 +57,7 @@ def class_log_loss(examples: Examples, logits: bool = False, smoothing: float = 
     return losses
 
 
-@metric("BinaryCrossentropy", "BinaryCrossEntropy", name="binary_crossentropy", reads="scores", keyed_micro=False)
+@metric("BinaryCrossentropy", "BinaryCrossEntropy", name="binary_crossentropy", reads="scores")
 def binary_crossentropy(target: Target, *, from_logits: bool = False, label_smoothing: float = 0.0) -> Measure:
     """Log loss. A certain mistake costs about 15.4, as in Keras."""
     logits, requires = _takes_logits(target, from_logits)

@@ -39,7 +39,7 @@ def confusion_matrix_at_thresholds(target: Target, *, thresholds: float | tuple[
     )
 
 
-@metric("ConfusionMatrixPlot", reads="decisions", keyed_micro=False)
+@metric("ConfusionMatrixPlot", reads="decisions")
 def confusion_matrix_plot(target: Target, *, num_thresholds: int = 1000) -> Measure:
     """The four counts at evenly spaced thresholds, from which ROC and precision-recall curves are drawn."""
     listed = _plot_thresholds(num_thresholds)
@@ -48,7 +48,7 @@ def confusion_matrix_plot(target: Target, *, num_thresholds: int = 1000) -> Meas
     )
 
 
-@metric("ScoreDistributionPlot", reads="decisions", labelled=False, keyed_micro=False)
+@metric("ScoreDistributionPlot", reads="decisions", labelled=False)
 def score_distribution_plot(target: Target, *, num_thresholds: int = 1000) -> Measure:
     """The weight above and below evenly spaced thresholds. It needs no labels."""
     listed = _plot_thresholds(num_thresholds)

@@ -24,13 +24,13 @@ def squared_error(examples: Examples) -> Array:
     return errors
 
 
-@metric("MeanAbsoluteError", reads="numbers", keyed_micro=False)
+@metric("MeanAbsoluteError", reads="numbers")
 def mean_absolute_error(target: Target) -> Measure:
     """The mean distance between label and prediction."""
     return mean_of(target.view, _distance)
 
 
-@metric("MeanSquaredError", reads="numbers", keyed_micro=False)
+@metric("MeanSquaredError", reads="numbers")
 def mean_squared_error(target: Target) -> Measure:
     """The mean of its square."""
     return mean_of(target.view, squared_error)
@@ -51,7 +51,7 @@ def _percentage(examples: Examples) -> Array:
     return np.where(_has_size(examples), 100 * _distance(examples) / np.abs(examples.labels), 0)
 
 
-@metric("MeanAbsolutePercentageError", reads="numbers", keyed_micro=False)
+@metric("MeanAbsolutePercentageError", reads="numbers")
 def mean_absolute_percentage_error(target: Target) -> Measure:
     """The mean distance in percent of the label, over the labels that are not 0."""
     return quotient(Total(target.view, _percentage), Total(target.view, _has_size))
@@ -62,7 +62,7 @@ def _squared_log_error(examples: Examples) -> Array:
     return errors
 
 
-@metric("MeanSquaredLogarithmicError", reads="numbers", keyed_micro=False)
+@metric("MeanSquaredLogarithmicError", reads="numbers")
 def mean_squared_logarithmic_error(target: Target) -> Measure:
     """The mean squared error of `log(1 + x)`. NaN if any value is below -1."""
     return mean_of(target.view, _squared_log_error)
@@ -137,7 +137,7 @@ def cosine_similarity_loss(target: Target) -> Measure:
     return replace(cosine_similarity(target), formula=lambda total, weight: -ratio(total, weight))
 
 
-@metric("SquaredPearsonCorrelation", reads="scores", keyed_micro=False)
+@metric("SquaredPearsonCorrelation", reads="scores")
 def squared_pearson_correlation(target: Target) -> Measure:
     """The square of the correlation between label and prediction."""
     return Measure(

@@ -45,7 +45,7 @@ class ClassPairs(Statistic):
     def finish(self, state: Cells, count: int, without_fold: int | None) -> ClassConfusion:
         cells = state.unfolded(count, without_fold)
         slices, thresholds, actual, predicted = np.unravel_index(cells.ids, (max(count, 1), *self._shape))
-        return ClassConfusion(np.array(self.thresholds), slices, thresholds, actual, predicted - 1, cells.values[0])
+        return ClassConfusion(_shown(self.thresholds), slices, thresholds, actual, predicted - 1, cells.values[0])
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,13 @@ class LabelPairs(Statistic):
     def finish(self, state: Cells, count: int, without_fold: int | None) -> LabelConfusion:
         slices, thresholds, actual, predicted = np.unravel_index(state.ids, (max(count, 1), *self._shape))
         tp, fp, tn, fn = state.values
-        return LabelConfusion(np.array(self.thresholds), slices, thresholds, actual, predicted, tp, fp, tn, fn)
+        return LabelConfusion(_shown(self.thresholds), slices, thresholds, actual, predicted, tp, fp, tn, fn)
+
+
+def _shown(thresholds: tuple[float, ...]) -> Array:
+    """An even grid reaches just past 0 and 1, and is reported as ending on them."""
+    shown: Array = np.round(thresholds, 6) + 0.0
+    return shown
 
 
 def class_confusion_difference(first: ClassConfusion, second: ClassConfusion) -> ClassConfusion:
