@@ -25,18 +25,16 @@ def make_pipeline(image: str):
 
         model = graphgate.export(source=trained, examples=data, label=label).outputs["model"]
         serving = graphgate.latest_pushed(model=model, destination=destination).outputs
-        validated = graphgate.validate(model=model, examples=data, baseline=serving["baseline"]).outputs
-        with dsl.If(validated["blessed"] == True):  # noqa: E712  (KFP builds its condition from the ==)
-            evaluated = graphgate.evaluate(
-                model=model, examples=data, baseline=serving["baseline"], config=config
-            ).outputs
-            graphgate.push(  # only if both blessed the model
-                model=model,
-                validation=validated["validation"],
-                evaluation=evaluated["evaluation"],
-                destination=destination,
-                replaces=serving["replaces"],
-            )
+        judged = {"model": model, "examples": data, "baseline": serving["baseline"]}
+        validation = graphgate.validate(**judged).outputs["validation"]
+        evaluation = graphgate.evaluate(**judged, config=config, validation=validation).outputs["evaluation"]
+        graphgate.push(  # only if both blessed the model
+            model=model,
+            validation=validation,
+            evaluation=evaluation,
+            destination=destination,
+            replaces=serving["replaces"],
+        )
 
     return pipeline
 

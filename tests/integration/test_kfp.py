@@ -48,8 +48,9 @@ def test_the_example_gives_what_graphgate_run_gives(references, inputs, tmp_path
         assert_same_validation(only(run, "validate/validation"), reference)
         assert_same_push(tmp_path / "serving", reference, only(run, "export/model"))
         if not reference.evaluation:
-            assert "breaks" in only(run, "validate/report").read_text()
-            assert not list(run.rglob("evaluate/*"))
+            assert "clients may read it" in only(run, "validate/report").read_text()
+            assert "Model refused" in only(run, "evaluate/report").read_text()
+            assert not list(run.rglob("results.parquet"))
             continue
         task = only(run, "evaluate/evaluation").parent
         assert_same_evaluation(task / "evaluation", reference)

@@ -65,13 +65,14 @@ def evaluate(
     baseline_model: Input[Model] = None,
     config: str = "",
     label: str = "",
+    validation: Input[Artifact] = None,
 ) -> NamedTuple("Outputs", [("blessed", bool), ("reason", str)]):
     """Computes sliced metrics, and blesses or refuses the model."""
     from graphgate.pipelines.adapters.kfp import steps
 
     baseline = steps.baseline_location(baseline, baseline_model)
     outputs = steps.EvaluationOutputs(evaluation, metrics, report, summary)
-    return steps.evaluate(model, examples, baseline, config, label, settings, beam_args, outputs)
+    return steps.evaluate(model, examples, baseline, config, label, settings, beam_args, outputs, validation)
 
 
 def push(

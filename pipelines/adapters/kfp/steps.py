@@ -68,7 +68,8 @@ def validate(
     prepare(beam_args, [examples and _location(examples)])
     dataset = examples and open_dataset(_location(examples), options)
     gate = Validator(_location(model), dataset, baseline=baseline or None, **fields)
-    judgement = _judge_into(validation, gate, beam_args)
+    judgement = judge(gate, _location(validation), beam_args)
+    _record(validation, judgement)
     page = render_report([], judgement.artifact) if judgement.artifact else _bare_refusal(judgement)
     storage.write_bytes(_location(report), page.encode())
     return judgement.blessed, judgement.reason
@@ -83,6 +84,7 @@ def evaluate(
     settings: str,
     beam_args: Sequence[str],
     outputs: EvaluationOutputs,
+    validation: KfpArtifact = None,
 ) -> tuple[bool, str]:
     from ....core.results.layout import REPORT
     from ....core.results.report.writing import SUMMARY
@@ -93,7 +95,9 @@ def evaluate(
     if options:
         loaded.input.MergeFrom(options)
     gate = Evaluator(_location(examples), loaded, model and _location(model), baseline or None, **fields)
-    judgement = _judge_into(outputs.evaluation, gate, beam_args)
+    # A model that failed validation may be unsafe to run.
+    judgement = _refusal_by(validation) or judge(gate, _location(outputs.evaluation), beam_args)
+    _record(outputs.evaluation, judgement)
     for name, output in {REPORT: outputs.report, SUMMARY: outputs.summary}.items():
         if judgement.artifact:
             storage.copy_file(storage.join(judgement.artifact.path, name), _location(output))
@@ -107,11 +111,10 @@ def evaluate(
 def push(
     model: KfpArtifact, gates: Sequence[KfpArtifact], destination: str, replaces: str, beam_args: Sequence[str]
 ) -> tuple[bool, str, str]:
-    gates = [gate for gate in gates if gate]
     for gate in gates:
-        if gate.metadata.get("blessed") is False:  # if the model was too broken to run, there is no folder to open
-            return False, gate.metadata["reason"], ""
-    blessings = [_location(gate) for gate in gates]
+        if refusal := _refusal_by(gate):  # if the model was never run, there is no folder for the Pusher to open
+            return False, refusal.reason, ""
+    blessings = [_location(gate) for gate in gates if gate]
     pusher = Pusher(_location(model), blessings, destination, None if replaces == "anything" else replaces)
     pushed = pusher.run(beam_args=beam_args)
     return pushed.blessed, pushed.reason, pushed.properties.get("path", "")
@@ -143,10 +146,12 @@ def _read_settings(settings: str, **parameters: str) -> tuple[dict[str, Any], In
     return fields, load_config({"input": options}).input if options else None
 
 
-def _judge_into(output: KfpArtifact, gate: Evaluator | Validator, beam_args: Sequence[str]) -> Judgement:
-    judgement = judge(gate, _location(output), beam_args)
+def _record(output: KfpArtifact, judgement: Judgement) -> None:
     output.metadata.update(blessed=judgement.blessed, reason=judgement.reason)
-    return judgement
+
+
+def _refusal_by(gate: KfpArtifact) -> Judgement | None:
+    return Judgement(False, gate.metadata["reason"], None) if gate and gate.metadata.get("blessed") is False else None
 
 
 def _bare_refusal(judgement: Judgement) -> str:

@@ -42,7 +42,7 @@ class Tasks:
         return self._add(components.validate, arguments, Validator)
 
     def evaluate(self, **arguments: Any) -> dsl.PipelineTask:
-        """Inputs: model, examples, baseline or baseline_model, config, label.
+        """Inputs: model, examples, baseline or baseline_model, config, label, validation.
 
         Outputs: blessed, reason, evaluation, metrics, report, summary.
         """
