@@ -53,6 +53,8 @@ class Encoding:
         sizes = np.unique(predicted[predicted > 0])
         if len(shape) > 1 and prod(shape[:-1]) > 1 and not text:
             width, sequence = shape[-1], True
+        elif width := _scores_per_label(sample):
+            sequence = True
         elif len(sizes) > 1 or padding or sample.predictions.kind == "bytes":
             width, sequence = 1, bool(padding) or bool((sizes > 1).any())
         else:
@@ -187,6 +189,15 @@ class Encoding:
                 f"a class is a whole number from 0 to {self.width - 1}; list others in {self.place}.class_names",
             )
         return ids
+
+
+def _scores_per_label(sample: Head) -> int:
+    """For rows of unequal length that have the same number of scores, two or more, for each label. Otherwise 0."""
+    if sample.labels is None or sample.predictions.kind != "float" or len(np.unique(sample.labels.lengths)) < 2:
+        return 0
+    predicted, given = sample.predictions.lengths, sample.labels.lengths
+    width = int(predicted.sum() // given.sum())
+    return width if width > 1 and (predicted == width * given).all() else 0
 
 
 def _label_form(sample: Head, width: int, sequence: bool, named: bool) -> LabelForm:

@@ -101,7 +101,8 @@ def keras_measures(target: Target, code: Code, name: str) -> list[Measure]:
     view = target.view
     batch = _made_up_batch(view.encoding, 1 if view.apart else view.width)
     with code.running():
-        merges_itself = code.load().merge_state.__module__.partition(".")[0] not in KERAS_PACKAGES
+        merge = getattr(code.load(), "merge_state", None)  # Keras 3 has none, and tf-keras one that adds
+        merges_itself = merge and merge.__module__.partition(".")[0] not in KERAS_PACKAGES
         start = _Start(None if merges_itself else _merge_rules(code, batch))
         result = start(code, *batch).compute()
     entries = result if isinstance(result, dict) else {None: result}

@@ -10,6 +10,7 @@ from ..view import View
 from .base import Statistic
 from .cells import Cells, Grouping
 from .chunk import Chunk, Entries
+from .grids import EPSILON
 
 
 @dataclass(frozen=True)
@@ -96,8 +97,7 @@ class LabelPairs(Statistic):
 
 def _shown(thresholds: tuple[float, ...]) -> Array:
     """An even grid reaches just past 0 and 1, and is reported as ending on them."""
-    shown: Array = np.round(thresholds, 6) + 0.0
-    return shown
+    return np.array([{-EPSILON: 0.0, 1 + EPSILON: 1.0}.get(threshold, threshold) for threshold in thresholds])
 
 
 def class_confusion_difference(first: ClassConfusion, second: ClassConfusion) -> ClassConfusion:

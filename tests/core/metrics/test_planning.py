@@ -227,3 +227,8 @@ def test_checking_a_config_imports_nothing_heavy():
     script = "import sys, graphgate.core.metrics.planning; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert not {"pandas", "scipy", "apache_beam", "tensorflow"} & set(loaded)
+
+
+def test_sequences_of_unequal_length_take_their_width_from_the_labels():
+    rows = scored([[0, 1, 2], [1]], [CHANCES[:3].ravel().tolist(), CHANCES[3].tolist()])
+    assert one(spec("SparseCategoricalAccuracy"), rows) == 0.75
