@@ -2,14 +2,16 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from ..arrays import Array
 from ..errors import InputError, ModelError
 from ..metrics.keys import MetricKey
 from ..metrics.values import MetricValues, Scalar
-from ..results.report.curves import SliceCurves, pick_curves
+from ..results.report.curves import Head, Plot, SliceCurves, pick_curves
 from ..results.slice_table import SliceTable
 from ..results.writing import write_block
 from ..slicing.keys import OVERALL
@@ -21,7 +23,7 @@ from .plan import Plan
 # Finished plots are dense, and far larger than their statistics, so a block is finished in pieces of bounded size.
 _NUMBERS_PER_PIECE = 8_000_000
 _NUMBERS_PER_PLOT = 4000
-_NUMBERS_PER_REPORT_CURVE = 300
+_NUMBERS_PER_SLICE = 100  # its name, and the work of writing it
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,7 @@ def finish_block(plan: Plan, folder: str, block: int, partials: Iterable[Partial
 
 
 def _slices_per_piece(plan: Plan) -> int:
-    numbers = _NUMBERS_PER_REPORT_CURVE
+    numbers = _NUMBERS_PER_SLICE
     if plan.metrics:
         scalar = 1 + plan.metrics.folds
         numbers += sum(scalar if metric.kind == "scalar" else _NUMBERS_PER_PLOT for metric in plan.metrics.metrics)
@@ -64,21 +66,23 @@ def _slices_per_piece(plan: Plan) -> int:
 
 def _finish_piece(plan: Plan, folder: str, shard: str, slices: SliceStatistics) -> Receipt:
     values = plan.graph_metrics.finish(slices.graph_states, slices.rows)
-    histograms = {}
     if plan.metrics and slices.metrics is not None:
         ours = plan.metrics.compute(slices.metrics)
         values = MetricValues({**ours.scalars, **values.scalars}, {**ours.structured, **values.structured}, ours.plots)
-        histograms = dict(plan.metrics.report_curves(slices.metrics))
     keys = slices.keys.to_pylist()
     hidden = slices.rows < plan.config.options.min_slice_size.value
     if OVERALL in keys:
         hidden[keys.index(OVERALL)] = False
     table = SliceTable(keys, slices.rows, hidden, values.scalars)
     files = write_block(folder, shard, table, values, plan.config.options.disabled_outputs.values)
-    curves = pick_curves(table, histograms, values)
+    curves = pick_curves(table, partial(_report_curves, plan, slices), values)
     if not plan.gate.needs_replicates:
         table = replace(table, scalars=_without_replicates(table.scalars))
     return Receipt(files, table, curves)
+
+
+def _report_curves(plan: Plan, slices: SliceStatistics, ids: Array) -> Mapping[Head, Plot]:
+    return plan.metrics.report_curves(slices.metrics.take(ids)) if plan.metrics and slices.metrics else {}
 
 
 def _without_replicates(scalars: Mapping[MetricKey, Scalar]) -> dict[MetricKey, Scalar]:

@@ -83,7 +83,7 @@ def report(folder, table, config=None, plot=None, facts=FACTS, **options):
     _, verdict, comparisons = run_gate(config or at_least(0.7), table)
     histograms = {} if plot else dict.fromkeys([(name, "") for name in facts.models], histogram(len(table)))
     plots = {MetricKey("plot", "candidate"): plot} if plot else {}
-    curves = pick_curves(table, histograms, MetricValues(table.scalars, plots=plots))
+    curves = pick_curves(table, lambda _: histograms, MetricValues(table.scalars, plots=plots))
     draft = Draft.begin(folder, "Evaluation")
     names = write_report(draft.folder, table, [curves], verdict, comparisons, facts, **options)
     draft.commit(names, {"blessed": verdict.blessed, "reason": verdict.reason}, {"model": "abc"})

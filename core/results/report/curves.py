@@ -1,6 +1,6 @@
 """What the page needs to draw one slice's curves and confusion matrix."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -28,15 +28,21 @@ class SliceCurves:
     views: Mapping[bytes, list[Json]] = field(default_factory=dict)  # by slice: one for each output of each model
 
 
-def pick_curves(table: SliceTable, curves: Mapping[Head, Plot], values: MetricValues) -> SliceCurves:
-    """The curves of one block's most notable slices. An output that `curves` lacks may have a plot in the config."""
-    plots = {**_plots_by_head(values), **curves}
-    limit = len(table) if len(table) <= _SMALL_BLOCK else _SLICES_OF_LARGE_BLOCK
+def pick_curves(
+    table: SliceTable, curves_of: Callable[[Array], Mapping[Head, Plot]], values: MetricValues
+) -> SliceCurves:
+    """The curves of one block's most notable slices.
+
+    `curves_of` computes them for some positions in the table. An output that it lacks may have a plot in the config.
+    """
+    shown = rank_slices(table)[: len(table) if len(table) <= _SMALL_BLOCK else _SLICES_OF_LARGE_BLOCK]
+    curves = curves_of(shown)
+    configured = {head: plot for head, plot in _plots_by_head(values).items() if head not in curves}
     views, size = {}, 0
-    for position in rank_slices(table)[:limit].tolist() if plots else ():
+    for index, position in enumerate(shown.tolist() if curves or configured else ()):
         if table.hidden[position] or size > CURVE_BYTES:
             continue
-        views[table.keys[position]] = own = list(_views(position, plots))
+        views[table.keys[position]] = own = [*_views(index, curves), *_views(position, configured)]
         size += len(to_json(own))
     return SliceCurves(views)
 
