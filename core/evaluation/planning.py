@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from ..discovery.planning import DiscoveryPlan
 
 MAX_SLICES = 1_000_000
-MAX_SLICES_WITH_PLOTS = 200_000  # in TFMA's format, plots take about 90 KB a slice
+MAX_SLICES_WITH_PLOTS = 200_000  # in TFMA's format, plots take up to 160 KB a slice
 
 _SAMPLE_ROWS = 1000
 _DISCOVERY_SAMPLE_ROWS = 8000
