@@ -27,6 +27,7 @@ from ...core.validation.passes import Outcome, Pass
 from ...core.validation.settings import Settings
 from ...core.validation.verdict import Verdict
 from ..batching import JoinRows
+from ..running.distributing import Distribute
 from ..running.flags import storage_options
 
 
@@ -71,7 +72,7 @@ class ValidateDataset(beam.PTransform):
     def expand(self, pipeline: Any) -> Any:
         return (
             pipeline
-            | "Splits" >> beam.Create(self._splits).with_output_types(Any)
+            | "Splits" >> Distribute(self._splits)
             | "Check" >> beam.ParDo(self._check).with_output_types(Any)
             | "OneKey" >> beam.Map(lambda outcome: (0, outcome)).with_output_types(tuple[int, Any])
             | "Gather" >> beam.GroupByKey()

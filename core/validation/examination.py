@@ -9,6 +9,7 @@ import numpy as np
 
 from ..data.batch import Batch
 from ..data.dataset import Dataset
+from ..data.example_encoding import encode_examples
 from ..data.features import find_column
 from ..data.request import ReadRequest
 from ..errors import BadRowsError, InputError, ModelError, suggest
@@ -34,10 +35,13 @@ class Features:
     description: str
     names: tuple[str, ...]
     is_table: bool
+    has_records: bool  # otherwise they are encoded from the columns
 
     @classmethod
     def of(cls, dataset: Dataset) -> "Features":
-        return cls(dataset.description, tuple(dataset.feature_types), dataset.parts[0].is_table)
+        is_table = dataset.parts[0].is_table
+        has_records = not is_table or dataset.decoder(ReadRequest(())).record_column is not None
+        return cls(dataset.description, tuple(dataset.feature_types), is_table, has_records)
 
     def has(self, name: str) -> bool:
         return bool(find_column(name, self.names)) if self.is_table else name in self.names
@@ -160,6 +164,8 @@ def checked_feeder(endpoint: Endpoint, features: Features, renames: Mapping[str,
     """Raises InputError if these features cannot feed the endpoint."""
     inputs = endpoint.input_specs if isinstance(endpoint, SignatureEndpoint) else ()
     feeder = feeder_for(endpoint, (*features.names, *filter(features.has, inputs)), renames)
+    if feeder.needs.records and not features.has_records:
+        encode_examples({}, 0)  # raises where tfx-bsl is missing; a signature with named inputs can still be fed
     parsed = endpoint.parsing.features if feeder.needs.records else {}
     wanted = [*feeder.needs.columns, *(name for name, feature in parsed.items() if feature.required)]
     if parsed and not any(map(features.has, parsed)):  # it would answer every row from its defaults
