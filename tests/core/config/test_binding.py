@@ -25,7 +25,8 @@ def bound(text, models, baseline=None):
         (PAIR, {"": "m"}, None, [("", False, "m")]),
         ('model_specs { prediction_key: "p" }', {}, None, [("", False, None)]),
         (
-            'model_specs {} model_specs { is_baseline: true prediction_key: "p" model_type: "materialized_prediction" }',
+            "model_specs {} "
+            'model_specs { is_baseline: true prediction_key: "p" model_type: "materialized_prediction" }',
             {"": "m"},
             None,
             [("candidate", False, "m"), ("baseline", True, None)],
