@@ -70,7 +70,12 @@ def run_pipeline(build: Callable[["beam.Pipeline"], object], beam_args: Sequence
         except ValueError as error:
             raise InputError(f"the Beam flags are wrong. {error}") from None
         build(pipeline)
-        result = pipeline.run()
+        try:
+            result = pipeline.run()
+        except RuntimeError as error:
+            if isinstance(error.__context__, OSError):  # such as a full disk, which Beam wraps as if it were a bug
+                raise error.__context__ from None
+            raise
         state = dataflow.wait(result, pipeline.options) if on_dataflow else result.wait_until_finish()
     if state in ("FAILED", "CANCELLED"):
         raise RuntimeError(f"the job ended as {state}; look at the workers' logs")

@@ -2,6 +2,7 @@ import zipfile
 
 import apache_beam as beam
 import pytest
+from faults import fill_disk
 
 from graphgate.components.running import Execution, prepare, run_pipeline
 from graphgate.components.running.wheel import write_wheel
@@ -35,6 +36,11 @@ def test_a_job_commits_its_draft_even_when_bundles_are_replayed(tmp_path):
         run_pipeline(lambda p: p | beam.Create([b"x"]) | beam.Map(finish, draft), ["--direct_runner_bundle_repeat=1"])
         draft.outcome().verify()
     assert sorted(path.name for path in tmp_path.iterdir()) == ["artifact.json", "part"]
+
+
+def test_a_disk_that_fills_during_a_job_is_reported_as_that():
+    with pytest.raises(OSError, match="No space left"):
+        run_pipeline(lambda pipeline: pipeline | beam.Create([1]) | beam.Map(lambda _: fill_disk()))
 
 
 def test_workers_follow_the_flags():
