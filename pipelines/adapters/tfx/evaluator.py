@@ -120,8 +120,8 @@ def _estimator_config(feature_slicing_spec: Any) -> EvalConfig:
     """With no config, TFX reports the eval graph's own metrics, overall and for these slices."""
     if isinstance(feature_slicing_spec, RuntimeParameter | Placeholder):
         raise InputError("feature_slicing_spec cannot be given at run time; give eval_config, which can")
-    crosses = [spec.column_for_slicing for spec in feature_slicing_spec.specs] if feature_slicing_spec else []
-    slicing_specs = [{"feature_keys": list(cross)} for cross in [[], *filter(None, crosses)]]
+    specs = feature_slicing_spec.specs if feature_slicing_spec else []
+    slicing_specs = [{}, *({"feature_keys": list(spec.column_for_slicing)} for spec in specs)]
     return load_config({"model_specs": {"signature_name": "eval"}, "slicing_specs": slicing_specs})
 
 
