@@ -58,7 +58,7 @@ class Series:
         table = self._table(self.measure.undefined, finished)
         if self._averages:
             counted = self._class_weights(self._table(self.measure.formula, finished), finished) > 0
-            table = (table & counted).any(axis=0, keepdims=True) | (table | ~counted).all(axis=0, keepdims=True)
+            table = np.atleast_2d((table & counted).any(axis=0) | (table | ~counted).all(axis=0))
         undefined: Array = table & np.isnan(values)
         return undefined
 
