@@ -13,9 +13,16 @@ from ..core.errors import InputError
 Rows: TypeAlias = list[bytes] | pa.Table
 
 
-class JoinRows(beam.DoFn):
-    """Joins records, or small RecordBatches, into batches of the size that readers make."""
+class Batches(beam.PTransform):
+    """Joins records, or small RecordBatches, into batches of the size that readers make, all in one window."""
 
+    def expand(self, examples: Any) -> Any:
+        if not examples.is_bounded:
+            raise InputError("a verdict needs a bounded PCollection, and this one never ends")
+        return examples | beam.WindowInto(GlobalWindows()) | beam.ParDo(_Join()).with_output_types(Any)
+
+
+class _Join(beam.DoFn):
     def start_bundle(self) -> None:
         self._held: list[Any] = []
         self._rows = self._bytes = 0

@@ -1,24 +1,21 @@
 """The Evaluator as a transform in a user's own pipeline."""
 
-import argparse
 import os
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 import apache_beam as beam
-from apache_beam.transforms.window import GlobalWindows
 
-from ...core import storage
 from ...core.artifacts import Draft
 from ...core.data.batch import Batch
 from ...core.errors import InputError
 from ...core.evaluation.plan import Plan
 from ...core.evaluation.planning import make_plan, open_examples
 from ...core.evaluation.task import Task
-from ..batching import JoinRows, Rows
-from ..running.flags import storage_options
+from ..batching import Batches, Rows
+from ..running.step import Step, use_storage_of
 from .evaluator import Evaluator
-from .transforms import Step, evaluate_elements
+from .transforms import evaluate_elements
 
 
 class Evaluate(beam.PTransform):
@@ -33,25 +30,19 @@ class Evaluate(beam.PTransform):
         self._output, self._workers, self._evaluator = output, workers, Evaluator(None, **settings)
 
     def expand(self, examples: Any) -> Any:
-        if not examples.is_bounded:
-            raise InputError("an evaluation needs a bounded PCollection, and this one never ends")
-        storage.configure(storage_options(argparse.Namespace(**examples.pipeline.options.get_all_options())))
+        batches = examples | Batches()
+        use_storage_of(examples.pipeline)
         draft = Draft.begin(self._output, "Evaluation")
         try:
             task = self._evaluator.task()
         except InputError:
             draft.discard()
             raise
-        batches = (
-            examples
-            | "OneWindow" >> beam.WindowInto(GlobalWindows())
-            | "Batch" >> beam.ParDo(JoinRows()).with_output_types(Any)
-        )
         plan = (
             batches
             | "Offer" >> beam.ParDo(_FirstOfBundle()).with_output_types(Any)
             | "Sample" >> beam.CombineGlobally(_longest).with_output_types(Any)
-            | "Plan" >> beam.ParDo(_Plan(draft, task, self._workers)).with_output_types(Any)
+            | "Plan" >> beam.ParDo(_Plan(task, self._workers)).with_output_types(Any)
         )
         return evaluate_elements(batches, _decode, beam.pvalue.AsSingleton(plan), draft, raise_faults=True)
 
@@ -71,8 +62,8 @@ def _longest(batches: Iterable[Any]) -> Any:
 
 
 class _Plan(Step):
-    def __init__(self, draft: Draft, task: Task, workers: int) -> None:
-        super().__init__(draft)
+    def __init__(self, task: Task, workers: int) -> None:
+        super().__init__()
         self._task, self._workers = task, workers
 
     def process(self, rows: Any) -> Iterator[Any]:

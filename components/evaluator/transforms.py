@@ -15,7 +15,6 @@ from typing import Any
 import apache_beam as beam
 from apache_beam.transforms.window import GlobalWindows
 
-from ...core import storage
 from ...core.artifacts import Artifact, Draft
 from ...core.data.batch import Batch
 from ...core.data.dataset import Split
@@ -26,6 +25,7 @@ from ...core.evaluation.finishing import Receipt, finish_block
 from ...core.evaluation.partials import Merger, Partial
 from ...core.evaluation.plan import Plan
 from ..running.distributing import Distribute
+from ..running.step import Step
 from .progress import reporting
 
 _QUERIES = -1  # in place of a salt, in the address of a partition of queries
@@ -54,29 +54,21 @@ def evaluate_elements(
     """Chains the steps onto a PCollection whose elements `read` turns into batches."""
     return (
         elements
-        | "Score" >> beam.ParDo(_Score(draft, read), plan).with_output_types(tuple[tuple[int, int], Any])
+        | "Score" >> beam.ParDo(_Score(read), plan).with_output_types(tuple[tuple[int, int], Any])
         | "ByBlockAndSalt" >> beam.GroupByKey()
-        | "Merge" >> beam.ParDo(_Merge(draft), plan).with_output_types(tuple[int, Any])
+        | "Merge" >> beam.ParDo(_Merge(), plan).with_output_types(tuple[int, Any])
         | "ByBlock" >> beam.GroupByKey()
-        | "Finish" >> beam.ParDo(_Finish(draft), plan).with_output_types(tuple[int, Any])
+        | "Finish" >> beam.ParDo(_Finish(draft.folder), plan).with_output_types(tuple[int, Any])
         | "Gather" >> beam.GroupByKey()
         | "Conclude" >> beam.ParDo(_Conclude(draft, raise_faults), plan).with_output_types(Any)
     )
 
 
-class Step(beam.DoFn):
-    def __init__(self, draft: Draft) -> None:
-        self._draft = draft
-
-    def setup(self) -> None:
-        storage.configure(self._draft.storage_options)
-
-
 class _Score(Step):
     """Accumulates over a whole bundle, so that what is shuffled is small."""
 
-    def __init__(self, draft: Draft, read: Callable[[Any, Plan], Iterable[Batch]]) -> None:
-        super().__init__(draft)
+    def __init__(self, read: Callable[[Any, Plan], Iterable[Batch]]) -> None:
+        super().__init__()
         self._read = read
 
     def start_bundle(self) -> None:
@@ -108,15 +100,19 @@ class _Merge(Step):
 
 
 class _Finish(Step):
+    def __init__(self, folder: str) -> None:
+        super().__init__()
+        self._folder = folder
+
     def process(self, group: Any, plan: Any) -> Iterator[Any]:
         block, partials = group
-        yield from zip(itertools.repeat(0), finish_block(plan, self._draft.folder, block, partials))
+        yield from zip(itertools.repeat(0), finish_block(plan, self._folder, block, partials))
 
 
 class _Conclude(Step):
     def __init__(self, draft: Draft, raise_faults: bool) -> None:
-        super().__init__(draft)
-        self._raise_faults = raise_faults
+        super().__init__()
+        self._draft, self._raise_faults = draft, raise_faults
 
     def process(self, group: Any, plan: Any) -> Iterator[Artifact]:
         receipts: Iterable[Receipt] = group[1]

@@ -14,6 +14,8 @@ from ...core.data.batch import Batch
 from ...core.data.dataset import ReadRequest, Split, open_dataset
 from ...core.errors import InputError, ModelError
 from ...core.export.sampling import ExampleFacts, sample_split
+from ..running.distributing import Distribute
+from ..running.step import Step, use_storage_of
 from .exporter import Exporter
 from .job import ExportJob
 
@@ -36,6 +38,7 @@ class ExportModel(beam.PTransform):
     def expand(self, records: Any) -> Any:
         # The rows with the smallest hashes are a fair sample, and the same one however the input is divided.
         sample = records | "Sample" >> beam.combiners.Top.Smallest(self._job.settings.sample_rows, key=_digest)
+        use_storage_of(records.pipeline)
         draft = Draft.begin(self._output, "Model")
         return sample | "Export" >> beam.Map(_export_records, self._job, draft, storage.current_options())
 
@@ -73,7 +76,7 @@ class ExportDataset(beam.PTransform):
         self._finish = _Finish(job, draft, facts)
 
     def expand(self, pipeline: Any) -> Any:
-        sampled = pipeline | beam.Create(enumerate(self._splits)) | "Sample" >> beam.ParDo(self._sample)
+        sampled = pipeline | Distribute(enumerate(self._splits)) | "Sample" >> beam.ParDo(self._sample)
         return sampled | "Gather" >> beam.GroupByKey() | "Export" >> beam.ParDo(self._finish)
 
     def run_in_process(self) -> None:
@@ -82,15 +85,7 @@ class ExportDataset(beam.PTransform):
             _ = pipeline | self
 
 
-class _StorageUser(beam.DoFn):
-    def __init__(self) -> None:
-        self._options = storage.current_options()
-
-    def setup(self) -> None:
-        storage.configure(self._options)
-
-
-class _SampleSplit(_StorageUser):
+class _SampleSplit(Step):
     def __init__(self, request: ReadRequest, rows: int) -> None:
         super().__init__()
         self._request, self._rows = request, rows
@@ -103,7 +98,7 @@ class _SampleSplit(_StorageUser):
             yield 0, (rank, error)
 
 
-class _Finish(_StorageUser):
+class _Finish(Step):
     def __init__(self, job: ExportJob, draft: Draft, facts: ExampleFacts) -> None:
         super().__init__()
         self._job, self._draft, self._facts = job, draft, facts

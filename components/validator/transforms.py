@@ -6,7 +6,6 @@ Each is one chain whose elements are files or batches. A worker never runs the m
 model's own, so a crash or a hang on some row is a finding, and not a bundle that is retried for ever.
 """
 
-import argparse
 import os
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -14,7 +13,6 @@ from typing import Any
 import apache_beam as beam
 from apache_beam.transforms.window import GlobalWindows
 
-from ...core import storage
 from ...core.artifacts import Draft
 from ...core.data.batch import Batch
 from ...core.data.dataset import Dataset, open_dataset
@@ -26,9 +24,9 @@ from ...core.validation.examination import Features
 from ...core.validation.passes import Outcome, Pass
 from ...core.validation.settings import Settings
 from ...core.validation.verdict import Verdict
-from ..batching import JoinRows
+from ..batching import Batches
 from ..running.distributing import Distribute
-from ..running.flags import storage_options
+from ..running.step import Step, use_storage_of
 
 
 class CheckExamples(beam.PTransform):
@@ -45,15 +43,12 @@ class CheckExamples(beam.PTransform):
         self._model, self._tags, self._settings = os.fspath(model), tags, Settings(**settings)
 
     def expand(self, examples: Any) -> Any:
-        if not examples.is_bounded:
-            raise InputError("a validation needs a bounded PCollection, and this one never ends")
-        storage.configure(storage_options(argparse.Namespace(**examples.pipeline.options.get_all_options())))
+        batches = examples | Batches()
+        use_storage_of(examples.pipeline)
         candidate, findings = check_candidate(self._model, locate(self._model, self._tags), self._tags, self._settings)
         check = beam.ParDo(_CheckRows(candidate)) if candidate else beam.FlatMap(lambda _: ())
         return (
-            examples
-            | "OneWindow" >> beam.WindowInto(GlobalWindows())
-            | "Batch" >> beam.ParDo(JoinRows()).with_output_types(Any)
+            batches
             | "Check" >> check.with_output_types(Any)
             | "Merge" >> beam.CombineGlobally(Outcome.merge).with_output_types(Any)
             | "Report" >> beam.FlatMap(_report, findings, candidate).with_output_types(Any)
@@ -80,16 +75,15 @@ class ValidateDataset(beam.PTransform):
         )
 
 
-class _Check(beam.DoFn):
+class _Check(Step):
     """A bundle has a fresh copy of the model, which is gone when the bundle ends."""
 
     def __init__(self, candidate: Candidate) -> None:
+        super().__init__()
         self._candidate = candidate
-        self._storage_options = storage.current_options()
         self._pass: Pass | None = None
 
     def start_bundle(self) -> None:
-        storage.configure(self._storage_options)
         self.teardown()
         self._pass = Pass(self._candidate)
         self._dataset: Dataset | None = None
@@ -124,12 +118,12 @@ class _CheckRows(_Check):
         self._pass.add(lambda: Features.of(dataset), read)
 
 
-class _Conclude(beam.DoFn):
+class _Conclude(Step):
     def __init__(self, verdict: Verdict, draft: Draft) -> None:
+        super().__init__()
         self._verdict, self._draft = verdict, draft
 
     def process(self, group: Any) -> None:
-        storage.configure(self._draft.storage_options)
         outcome = Outcome.merge(group[1])
         try:
             if outcome.fault:

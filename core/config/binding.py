@@ -92,10 +92,10 @@ def _locate(config: EvalConfig, models: Mapping[str, str], baseline: str | None)
             raise InputError(f"say which of the config's models {names} is at {models['']}: --model NAME=PATH")
         locations[candidates[0]] = models[""]
     if baseline:
-        name = next((spec.name for spec in unbound if spec.is_baseline), None)
-        if name is None:
+        baselines = [spec.name for spec in unbound if spec.is_baseline]
+        if not baselines:
             raise InputError("a baseline was given, but no model spec with is_baseline is left for it")
-        locations[name] = baseline
+        locations[baselines[0]] = baseline
     return locations
 
 

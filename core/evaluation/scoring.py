@@ -78,6 +78,7 @@ class Scorer:
     def _non_finite(
         self, heads: Mapping[tuple[str, str], Head], outputs: Mapping[str, ModelOutput]
     ) -> dict[str, Array]:
+        suspects: list[tuple[str, Column, Callable[[Array], Array]]]
         suspects = [(model, head.predictions, _not_finite) for (model, _), head in heads.items()]
         # A graph's metrics may read any output. Infinity is a fair logit there, but NaN would be counted as a class.
         for model in self._wiring.graph_metric_models:

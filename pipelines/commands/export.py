@@ -3,7 +3,7 @@
 import argparse
 from typing import TYPE_CHECKING
 
-from ...core.errors import InputError
+from .pairs import parse_pairs
 
 if TYPE_CHECKING:
     from ...core.artifacts import Artifact
@@ -37,12 +37,12 @@ def run(args: argparse.Namespace, beam_args: list[str]) -> int:
     artifact = Exporter(
         args.source,
         examples=args.examples,
-        label=_pairs(args.label, "--label", name_optional=True),
+        label=parse_pairs(args.label, "--label", name_optional=True),
         label_type=args.label_type,
         signature=args.signature,
-        inputs=_pairs(args.input_tensor, "--input-tensor"),
-        outputs=_pairs(args.output_tensor, "--output-tensor"),
-        input_features=_pairs(args.feature, "--feature") or {},
+        inputs=parse_pairs(args.input_tensor, "--input-tensor"),
+        outputs=parse_pairs(args.output_tensor, "--output-tensor"),
+        input_features=parse_pairs(args.feature, "--feature") or {},
         preprocessing=args.preprocessing,
         tags=args.tags,
         checkpoint=args.checkpoint,
@@ -65,19 +65,3 @@ def show_export(artifact: "Artifact") -> None:
     if made["recorded_rows"]:
         lines.append(f"  recorded the source's outputs on {made['recorded_rows']} rows")
     say("EXPORTED", "green", "\n".join(lines))
-
-
-def _pairs(arguments: list[str] | None, flag: str, name_optional: bool = False) -> dict[str, str] | None:
-    if arguments is None:
-        return None
-    pairs: dict[str, str] = {}
-    for argument in arguments:
-        name, equals, value = argument.partition("=")
-        if not equals:
-            name, value = "", argument
-        if not value or not (name or name_optional):
-            raise InputError(f'{flag} takes NAME=VALUE, not "{argument}"')
-        if name in pairs:
-            raise InputError(f"{flag} is given twice for {name or 'one output; write each as OUTPUT=KEY'}")
-        pairs[name] = value
-    return pairs

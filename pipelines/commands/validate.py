@@ -6,7 +6,7 @@ import json
 from typing import TYPE_CHECKING, Any
 
 from ...core.validation.settings import Settings
-from .export import _pairs
+from .pairs import parse_pairs
 
 if TYPE_CHECKING:
     from ...core.artifacts import Artifact
@@ -46,7 +46,7 @@ def run(args: argparse.Namespace, beam_args: list[str]) -> int:
     from ...components.validator import Validator
 
     given = {field.name: getattr(args, field.name, None) for field in dataclasses.fields(Validator)}
-    given["input_features"] = _pairs(args.feature, "--feature")
+    given["input_features"] = parse_pairs(args.feature, "--feature")
     validator = Validator(**{name: value for name, value in given.items() if value is not None})
     validation = validator.run(args.output, beam_args)
     show_validation(validation)
