@@ -35,7 +35,7 @@ def bind_models(config: EvalConfig, models: Mapping[str, str], baseline: str | N
     config.model_specs[0].name = ""
     for metrics_spec in config.metrics_specs:
         metrics_spec.ClearField("model_names")
-    return {"": location for location in locations.values()}
+    return {"": next(iter(locations.values()))} if locations else {}
 
 
 def _copy_lone_spec(config: EvalConfig, models: Mapping[str, str], baseline: str | None) -> None:
