@@ -32,7 +32,7 @@ _DECOMPRESSORS: dict[bytes, Callable[[BinaryIO], Any]] = {
     rb"\x04\x22\x4d\x18": _arrow("lz4"),
     rb"\x78[\x01\x9c\xda]": _arrow("gzip"),  # zlib, which this codec also reads
 }
-_DAMAGE: tuple[type[Exception], ...] = (OSError, EOFError, isal_zlib.error, lzma.LZMAError, pa.ArrowInvalid)
+_DAMAGE: tuple[Any, ...] = (OSError, EOFError, isal_zlib.error, lzma.LZMAError, pa.ArrowInvalid)
 
 
 class Content:

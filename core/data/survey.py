@@ -69,11 +69,11 @@ def settle_columns(
     if not open_names:
         return {}
     budgets = [SETTLING_BYTES - before for before in itertools.accumulate((part.size for part in parts), initial=0)]
-    in_reach = [(part, budget) for part, budget in zip(parts, budgets, strict=False) if budget >= 0]
+    in_reach = [budget for budget in budgets if budget >= 0]
     evidence: dict[str, Evidence] = defaultdict(Evidence)
     doubts: dict[str, str] = {}
     with ThreadPoolExecutor(_SCANNING_THREADS) as threads:
-        for found, doubted in threads.map(lambda job: _scan(*job, open_names), in_reach):
+        for found, doubted in threads.map(_scan, parts, in_reach, itertools.repeat(open_names)):
             doubts = doubted | doubts
             for name in found:
                 evidence[name] += found[name]
