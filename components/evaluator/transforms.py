@@ -19,11 +19,12 @@ from ...core.artifacts import Artifact, Draft
 from ...core.data.batch import Batch
 from ...core.data.dataset import Split
 from ...core.errors import InputError, ModelError
-from ...core.evaluation.accumulating import Accumulator, QueryRows, summarize_queries
+from ...core.evaluation.accumulating import Accumulator
 from ...core.evaluation.concluding import conclude
 from ...core.evaluation.finishing import Receipt, finish_block
 from ...core.evaluation.partials import Merger, Partial
 from ...core.evaluation.plan import Plan
+from ...core.evaluation.queries import QueryRows, summarize_queries
 from ..running.distributing import Distribute
 from ..running.step import Step
 from .progress import reporting

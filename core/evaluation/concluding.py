@@ -12,7 +12,6 @@ from ..gate.verdict import Verdict
 from ..results.report.writing import write_report
 from ..results.slice_table import SliceTable
 from ..results.writing import write_summary
-from .accumulating import check_slice_count
 from .finishing import Receipt
 from .ledger import Ledger
 from .plan import Plan
@@ -30,7 +29,7 @@ def conclude(plan: Plan, draft: Draft, receipts: Iterable[Receipt]) -> Artifact:
     if ledger.non_finite:  # any number would rest on the remaining rows alone, so none is kept
         receipts = []
     table = SliceTable.concatenate([receipt.table for receipt in receipts if receipt.table])
-    check_slice_count(plan, len(table))
+    plan.check_slice_count(len(table))
     comparisons = compare_slices(plan.config, table)
     verdict = _refuse_non_finite(ledger) if ledger.non_finite else plan.gate.decide(table, comparisons)
     facts = replace(

@@ -15,7 +15,6 @@ from ..results.report.curves import Head, Plot, SliceCurves, pick_curves
 from ..results.slice_table import SliceTable
 from ..results.writing import write_block
 from ..slicing.keys import OVERALL
-from .accumulating import check_slice_count
 from .ledger import Ledger
 from .partials import Merger, Partial, SliceStatistics
 from .plan import Plan
@@ -42,8 +41,8 @@ def finish_block(plan: Plan, folder: str, block: int, partials: Iterable[Partial
     discovered = []
     try:
         if (slices := total.slices) is not None:
-            check_slice_count(
-                plan, len(slices) * max(plan.shuffle.blocks // 2, 1) if len(slices) > 1000 else len(slices)
+            plan.check_slice_count(
+                len(slices) * max(plan.shuffle.blocks // 2, 1) if len(slices) > 1000 else len(slices)
             )
             size = _slices_per_piece(plan)
             for number, start in enumerate(range(0, len(slices), size)):

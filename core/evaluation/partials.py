@@ -1,6 +1,6 @@
 """The partial results that workers exchange. They merge in any order, with no plan and no model."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from ..arrays import Array, splits_of
 from ..metrics.statistics import Statistics
+from .hashing import deal, groups_of, identify_texts
 from .ledger import Ledger
 
 if TYPE_CHECKING:
@@ -36,6 +37,14 @@ class SliceStatistics:
         metrics = None if self.metrics is None else self.metrics.take(ids)
         states = {model: state[ids] for model, state in self.graph_states.items()}
         return SliceStatistics(self.keys.take(ids), self.rows[ids], metrics, states)
+
+    @property
+    def identities(self) -> Array:
+        return identify_texts(self.keys.to_numpy(zero_copy_only=False))
+
+    def by_block(self, blocks: int) -> Iterator[tuple[int, "Partial"]]:
+        for block, ids in groups_of(deal(self.identities, blocks, 0)):
+            yield block, Partial(self if len(ids) == len(self) else self.take(ids))
 
     @classmethod
     def merge(cls, parts: Sequence["SliceStatistics"]) -> "SliceStatistics":

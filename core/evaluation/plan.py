@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from ..config.config_pb2 import EvalConfig
 from ..data.decoder import Decoder
+from ..errors import InputError
 from ..gate.gate import Gate
 from ..metrics.planning import MetricPlan
 from ..results.facts import RunFacts
@@ -46,6 +47,14 @@ class Plan:
         """Without the claim that the rows it was made from are the data."""
         inputs = {role: digest for role, digest in self.inputs.items() if role != "examples"}
         return replace(self, facts=replace(self.facts, data=description), inputs=inputs)
+
+    def check_slice_count(self, count: int) -> None:
+        if count > self.max_slices:
+            specs = "; ".join(str(spec) for spec in self.slice_specs if not spec.names_values)
+            raise InputError(
+                f"slicing by {specs} gives more than {self.max_slices:,} slices, which is the limit. If a feature is "
+                "an id, leave it out; if a number, bucket it with feature_ranges; or raise options.max_slices"
+            )
 
     @property
     def slice_features(self) -> list[str]:
