@@ -61,14 +61,15 @@ class Draft:
         if storage.file_info(folder):
             raise InputError(f"the output {folder} is a file; give a new or empty folder")
         draft = cls(folder, type, uuid.uuid4().hex, made_output=not storage.exists(folder))
-        with explain_unwritable(folder), locked(folder):
-            ours = draft._replaceable_files()
-            if storage.file_info(draft._path(MANIFEST)):  # a move, so that it works on a full disk too
-                storage.move_file(draft._path(MANIFEST), draft._path(_CLAIM))
-            draft._withdraw_verdict(ours)
-            draft._write_claim(_Claim(type, draft.run, ours))
-            if not storage.is_remote(folder):
-                os.mkdir(draft.folder)
+        try:
+            with explain_unwritable(folder), locked(folder):
+                draft._write_claim(_Claim(type, draft.run, draft._withdraw_earlier()))
+                if not storage.is_remote(folder):
+                    os.mkdir(draft.folder)
+        except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT):  # with no room for a lock, the blessing must still go
+                draft._withdraw_earlier()
+            raise
         return draft
 
     @property
@@ -134,6 +135,14 @@ class Draft:
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         if not isinstance(error, JobDeferred):
             self.discard()
+
+    def _withdraw_earlier(self) -> list[str]:
+        """Gives the earlier run's files. It only moves and removes, so that it works on a full disk too."""
+        ours = self._replaceable_files()
+        if storage.file_info(self._path(MANIFEST)):
+            storage.move_file(self._path(MANIFEST), self._path(_CLAIM))
+        self._withdraw_verdict(ours)
+        return ours
 
     def _replaceable_files(self) -> list[str]:
         """The files that an earlier run put here. Anything else in the folder is a reason to leave it alone."""

@@ -55,9 +55,7 @@ def test_a_full_disk(tmp_path, name, code):
     for trial in failed:
         assert trial["status"] == 1, trial
         assert os.strerror(code) in trial["message"].splitlines()[-1]
-    # A run that cannot even create the folder's lock has not begun, and leaves the earlier artifact whole.
-    assert {trial["left"] for trial in failed[:2]} <= {"blessed", "none"}
-    assert {trial["left"] for trial in failed[2:]} == {"none"}
+    assert {trial["left"] for trial in failed} == {"none"}
     assert {trial["left_by_rerun"] for trial in failed[2::3]} == {"blessed"}
     assert (finished["status"], finished["left"]) == (3, "refused")
 
