@@ -79,7 +79,7 @@ class Merger:
         self.ledger = Ledger()
         self._slices: list[SliceStatistics] = []
         self._discovery: DiscoveryState | None = None
-        self._pending_bytes = self.merged_bytes = self.merged_slices = 0
+        self._pending_bytes = self.merged_bytes = 0
         for partial in partials:
             self.add(partial)
 
@@ -101,5 +101,5 @@ class Merger:
     def _merge(self) -> SliceStatistics:
         merged = SliceStatistics.merge(self._slices)
         self._slices, self._pending_bytes = [merged], 0
-        self.merged_bytes, self.merged_slices = merged.nbytes, len(merged)
+        self.merged_bytes = merged.nbytes
         return merged
