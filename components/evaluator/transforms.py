@@ -8,7 +8,7 @@ the launcher or as a side input.
 """
 
 import itertools
-import random
+import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
@@ -74,21 +74,28 @@ class _Score(Step):
 
     def start_bundle(self) -> None:
         self._accumulator: Accumulator | None = None
+        self._salt: int | None = None
 
     def process(self, element: Any, plan: Any) -> Iterator[Any]:
         if self._accumulator is None:
             self._accumulator = Accumulator(plan)
-            self._salt = random.randrange(plan.shuffle.salts)  # it only spreads the work, so a retry may draw another
-        yield from self._addressed(self._accumulator.add(self._read(element, plan)))
+        yield from self._addressed(self._accumulator.add(self._salted(self._read(element, plan), plan.shuffle.salts)))
 
     def finish_bundle(self) -> Iterator[Any]:
         accumulator, self._accumulator = self._accumulator, None
         if accumulator:
             yield from map(GlobalWindows.windowed_value, self._addressed(accumulator.finish()))
 
+    def _salted(self, batches: Iterable[Batch], salts: int) -> Iterator[Batch]:
+        """The first rows decide the salt. Dask and Spark mix the outputs of two attempts, which must agree on it."""
+        for batch in batches:
+            if self._salt is None:
+                self._salt = (batch.origin.stream + zlib.crc32(batch.positions[:1].tobytes())) % salts
+            yield batch
+
     def _addressed(self, parts: Iterable[tuple[int, Partial | QueryRows]]) -> Iterator[Any]:
         for number, part in parts:
-            yield (number, _QUERIES if isinstance(part, QueryRows) else self._salt), part
+            yield (number, _QUERIES if isinstance(part, QueryRows) else self._salt or 0), part
 
 
 class _Merge(Step):
