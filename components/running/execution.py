@@ -36,18 +36,23 @@ def prepare(beam_args: Sequence[str] = (), paths: Iterable[object] = ()) -> Exec
         storage.configure(storage.StorageOptions())
         return Execution(workers=1, in_process=True)
 
-    from . import dataflow, flags
+    from . import dask_cluster, dataflow, flags
 
     runner = flags.choose_runner(beam_args)
     values = flags.read_flags(beam_args)
     storage.configure(flags.storage_options(values))
     if dataflow.is_dataflow(runner):
         dataflow.check_options(values, list(_paths_among(paths)))
+    if type(runner).__name__ == "PortableRunner" and not values.job_endpoint:
+        raise InputError("--runner=PortableRunner needs its job service: --job_endpoint=HOST:PORT")
     if flags.is_local(runner):
         workers = values.direct_num_workers or os.cpu_count() or 1
         return Execution(workers, in_process=flags.runs_in_process(runner, values))
-    machines = values.max_num_workers or values.num_workers
-    return Execution(machines * _READERS_PER_MACHINE if machines else _READERS_ON_A_CLUSTER, in_process=False)
+    readers = (values.max_num_workers or values.num_workers or 0) * _READERS_PER_MACHINE
+    if dask_cluster.is_dask(runner):
+        dask_cluster.check_options(values)
+        readers = readers or dask_cluster.count_threads(values)
+    return Execution(readers or _READERS_ON_A_CLUSTER, in_process=False)
 
 
 def run_pipeline(build: Callable[["beam.Pipeline"], object], beam_args: Sequence[str] = ()) -> None:
@@ -56,17 +61,19 @@ def run_pipeline(build: Callable[["beam.Pipeline"], object], beam_args: Sequence
     from apache_beam.io.filesystems import FileSystems
     from apache_beam.options.pipeline_options import PipelineOptions
 
-    from . import dataflow, flags
+    from . import dask_cluster, dataflow, flags
 
     prepare(beam_args)
     runner = flags.choose_runner(beam_args)
-    on_dataflow = dataflow.is_dataflow(runner)
+    on_dataflow, on_dask = dataflow.is_dataflow(runner), dask_cluster.is_dask(runner)
     with contextlib.ExitStack() as stack:
         # Beam keeps a pipeline's options for the whole process, where they would steer later runs' storage.
         stack.callback(FileSystems.set_options, FileSystems._pipeline_options)
-        staging_flags = stack.enter_context(dataflow.staged_package()) if on_dataflow else []
+        more_flags = stack.enter_context(dataflow.staged_package()) if on_dataflow else []
+        if on_dask:
+            more_flags += dask_cluster.default_flags(flags.read_flags(beam_args))
         try:
-            pipeline = beam.Pipeline(runner, PipelineOptions([*beam_args, *staging_flags]))
+            pipeline = beam.Pipeline(runner, PipelineOptions([*beam_args, *more_flags]))
         except ValueError as error:
             raise InputError(f"the Beam flags are wrong. {error}") from None
         build(pipeline)
@@ -76,6 +83,8 @@ def run_pipeline(build: Callable[["beam.Pipeline"], object], beam_args: Sequence
             if isinstance(error.__context__, OSError):  # such as a full disk, which Beam wraps as if it were a bug
                 raise error.__context__ from None
             raise
+        if on_dask:
+            stack.callback(result.client.close)  # or it holds the job's data on the workers, and stays Dask's default
         state = dataflow.wait(result, pipeline.options) if on_dataflow else result.wait_until_finish()
     if state in ("FAILED", "CANCELLED"):
         raise RuntimeError(f"the job ended as {state}; look at the workers' logs")

@@ -45,7 +45,12 @@ def test_a_disk_that_fills_during_a_job_is_reported_as_that():
 
 def test_workers_follow_the_flags():
     assert prepare(["--direct_num_workers=3", "--direct_running_mode=multi_processing"]) == Execution(3, False)
-    assert prepare(["--runner=PortableRunner", "--max_num_workers=10"]) == Execution(40, False)
+    assert prepare(["--runner=FlinkRunner", "--max_num_workers=10"]) == Execution(40, False)
+
+
+def test_the_portable_runner_needs_its_job_service():
+    with pytest.raises(InputError, match="--job_endpoint"):
+        prepare(["--runner=PortableRunner"])
 
 
 @pytest.mark.parametrize(
