@@ -1,0 +1,1 @@
+"""A user's own package, which workers import by name."""
