@@ -147,6 +147,11 @@ def _check_column_names(dataset: Dataset) -> None:
 def _in_memory(name: str, table: pa.Table, data_format: str, options: InputOptions) -> Dataset:
     if options.split or (options.format and (data_format == "table" or options.format not in RECORD_FORMATS)):
         raise InputError(f"input.{'split' if options.split else 'format'} means nothing for {name}; remove it")
+    # Older releases of pyarrow cannot measure these, which Polars makes.
+    plain = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
+    for index, field in enumerate(table.schema):
+        if pa.types.is_string_view(field.type) or pa.types.is_binary_view(field.type):
+            table = table.set_column(index, field.name, table.column(index).cast(plain[field.type]))
     part = InMemory(Origin(name, 0), table, is_table=data_format == "table")
     return Dataset(name, options.format or data_format, {}, options, [part])
 

@@ -22,7 +22,7 @@ _FORMAT_OF_TFXIO = {
 
 def is_instance(value: object, module: str, name: str) -> bool:
     """Imports nothing: whoever holds an instance has imported its module."""
-    return module in sys.modules and isinstance(value, getattr(sys.modules[module], name))
+    return isinstance(value, getattr(sys.modules.get(module), name, ()))
 
 
 def table_of_frame(frame: Any) -> pa.Table:

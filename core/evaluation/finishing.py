@@ -74,7 +74,7 @@ def _finish_piece(plan: Plan, folder: str, shard: str, slices: SliceStatistics) 
         hidden[keys.index(OVERALL)] = False
     table = SliceTable(keys, slices.rows, hidden, values.scalars)
     files = write_block(folder, shard, table, values, plan.config.options.disabled_outputs.values)
-    curves = pick_curves(table, partial(_report_curves, plan, slices), values)
+    curves = pick_curves(table, partial(_report_curves, plan, slices), values, plan.shuffle.blocks)
     if not plan.gate.needs_replicates:
         table = replace(table, scalars=_without_replicates(table.scalars))
     return Receipt(files, table, curves)

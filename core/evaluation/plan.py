@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Shuffle:
-    """How finely the work after scoring is divided. It changes no result."""
+    """How finely the work after scoring is divided. It moves no result but an area, within its bound."""
 
     blocks: int  # slices are merged and finished in this many groups
     salts: int  # each block is first merged in this many parts, since every worker feeds the overall slice

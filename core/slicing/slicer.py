@@ -1,7 +1,6 @@
 """Finds the slices of a run of rows."""
 
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +9,8 @@ import pyarrow.compute as pc
 from ..arrays import Array, expand_runs, splits_of
 from ..data.column import Column
 from ..errors import InputError
-from .keys import OVERALL, SliceValue, encode_key
+from .key_arrays import encode_keys
+from .keys import OVERALL
 from .membership import Membership
 from .specs import Facet, SliceSpec
 
@@ -41,24 +41,24 @@ def slice_rows(specs: Sequence[SliceSpec], features: Mapping[str, Column], rows:
 def _facet_column(facet: Facet, column: Column) -> tuple[Column, pa.Array]:
     """Each row's distinct admitted values as codes, and the piece of a key that each code stands for."""
     if facet.boundaries:
-        codes, values = _buckets(facet, column), list(facet.bucket_names)
+        codes, values = _buckets(facet, column), np.array(facet.bucket_names, object)
     else:
-        codes, distinct = column.coded()
-        values = (distinct.astype(np.int64) if distinct.dtype == bool else distinct).tolist()
+        codes, values = column.coded()
+        values = values.astype(np.int64) if values.dtype == bool else values
     if column.row_splits is not None or facet.value is not None:
         owners = np.repeat(np.arange(len(column)), column.lengths)
         if facet.value is not None:
-            admitted = np.array([facet.admits(value) for value in values], bool)
+            admitted = np.array([facet.admits(value) for value in values.tolist()], bool)
             kept = admitted[codes]
             owners, codes = owners[kept], (np.cumsum(admitted) - 1)[codes[kept]]
-            values = [values[index] for index in np.flatnonzero(admitted)]
+            values = values[admitted]
         if (owners[1:] == owners[:-1]).any():
             pairs = np.sort(owners * len(values) + codes)
             owners, codes = np.divmod(pairs[np.diff(pairs, prepend=-1) > 0], len(values))
         coded = Column.from_lengths(codes, np.bincount(owners, minlength=len(column)))
     else:
         coded = Column(codes)
-    return coded, pa.array([_key_piece(facet.feature, value) for value in values], pa.large_binary())
+    return coded, encode_keys(facet.feature, values)
 
 
 def _buckets(facet: Facet, column: Column) -> Array:
@@ -69,11 +69,6 @@ def _buckets(facet: Facet, column: Column) -> Array:
     # In the feature's own precision, so that a stored 0.7 is not below the boundary 0.7.
     edges = np.array(facet.boundaries, column.values.dtype if column.kind == "float" else np.float64)
     return np.where(np.isnan(column.values), len(edges) + 1, np.searchsorted(edges, column.values, side="right"))
-
-
-@lru_cache(maxsize=1 << 18, typed=True)
-def _key_piece(feature: str, value: SliceValue) -> bytes:
-    return encode_key([(feature, value)])
 
 
 def _cross(spec: SliceSpec, facets: list[tuple[Column, pa.Array]], size: int) -> tuple[pa.Array, Array, Array]:

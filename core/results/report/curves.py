@@ -15,6 +15,7 @@ from .selection import rank_slices
 CURVE_BYTES = 3_000_000  # in one report
 _SMALL_BLOCK = 400  # slices; a larger block is one of many, all of whose curves go to one worker
 _SLICES_OF_LARGE_BLOCK = 60
+_SLICES_OF_ALL_BLOCKS = 2000  # about four times what a report keeps
 _MOST_BUCKETS = 50
 _MOST_CLASSES = 20
 OTHER_CLASSES = -2  # -1 stands for no class
@@ -29,13 +30,14 @@ class SliceCurves:
 
 
 def pick_curves(
-    table: SliceTable, curves_of: Callable[[Array], Mapping[Head, Plot]], values: MetricValues
+    table: SliceTable, curves_of: Callable[[Array], Mapping[Head, Plot]], values: MetricValues, blocks: int = 1
 ) -> SliceCurves:
     """The curves of one block's most notable slices.
 
     `curves_of` computes them for some positions in the table. An output that it lacks may have a plot in the config.
     """
     shown = rank_slices(table)[: len(table) if len(table) <= _SMALL_BLOCK else _SLICES_OF_LARGE_BLOCK]
+    shown = shown[: -(-_SLICES_OF_ALL_BLOCKS // blocks)]
     curves = curves_of(shown)
     configured = {head: plot for head, plot in _plots_by_head(values).items() if head not in curves}
     views, size = {}, 0

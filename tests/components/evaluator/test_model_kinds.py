@@ -103,9 +103,9 @@ def test_a_python_function_is_gated_on_a_table(tmp_path, monkeypatch, accuracy):
 
 
 def test_op_modules_are_imported_before_the_model_loads(tmp_path, monkeypatch, binary, accuracy):
-    (tmp_path / "some_ops.py").write_text(f"open({str(tmp_path / 'imported')!r}, 'w').close()\n")
+    (tmp_path / "declared_ops.py").write_text(f"open({str(tmp_path / 'imported')!r}, 'w').close()\n")
     monkeypatch.syspath_prepend(tmp_path)
-    assert accuracy(save_graph(tmp_path / "model", echo_graph), binary, 'op_modules: "some_ops"') == ACCURACY
+    assert accuracy(save_graph(tmp_path / "model", echo_graph), binary, 'op_modules: "declared_ops"') == ACCURACY
     assert (tmp_path / "imported").exists()
 
 

@@ -151,7 +151,7 @@ def test_features_are_cast_only_without_loss_and_never_made_up(tmp_path):
     assert from_records(artifact, {"n": 3, "byte": 255}) == {"output_0": 258}
     with pytest.raises(ModelError, match="uint8 cannot"):
         from_records(artifact, {"n": 3, "byte": 256})
-    with pytest.raises(ModelError, match="is required"):
+    with pytest.raises(ModelError, match='"n" is missing'):
         from_records(artifact, {"byte": 1})
 
 
@@ -213,7 +213,7 @@ def test_a_model_with_its_own_parser(examples, tmp_path):
     for artifact in live, Exporter(live, examples, "label").run(tmp_path / "again"):
         assert from_records(artifact, ROWS[4]) == {"output_0": 0.5}
         assert read_recording(artifact).outputs["output_0"].tolist() == FEEDS["x"][:, 0].tolist()
-    with pytest.raises(InputError, match=r"fails on a sample.*is required"):
+    with pytest.raises(InputError, match=r"fails on a sample.*x. is missing"):
         Exporter(live, [example({"y": 1})]).run(tmp_path / "wrong data")
 
 

@@ -1,0 +1,40 @@
+"""`encode_key` for all of one feature's values at once, as there may be a million."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..arrays import Array, splits_of
+from .keys import SliceValue, encode_key
+
+_TEXT = pa.large_binary()
+
+
+def encode_keys(feature: str, values: Array) -> pa.Array:
+    if values.dtype == object:
+        return _with_heads(feature, pa.array(values, _TEXT), bytes)
+    if values.dtype.kind == "f":
+        return pa.array([encode_key([(feature, value)]) for value in values.tolist()], _TEXT)
+    return _with_heads(feature, _varints(values), lambda length: -1 if length == 10 else 128 ** (length - 1))
+
+
+def _with_heads(feature: str, tails: pa.Array, value_of_length: Callable[[int], SliceValue]) -> pa.Array:
+    """A key ends with its value, and what comes before depends only on the value's length."""
+    lengths = pc.binary_length(tails).dictionary_encode()
+    heads = [
+        encode_key([(feature, value_of_length(length))])[: -length or None] for length in lengths.dictionary.to_pylist()
+    ]
+    return pc.binary_join_element_wise(pa.array(heads, _TEXT).take(lengths.indices), tails, pa.scalar(b"", _TEXT))
+
+
+def _varints(values: Array) -> pa.Array:
+    """Each in its shortest form, as protobuf writes it."""
+    shifted = values.astype(np.int64).view(np.uint64)[:, None] >> np.arange(0, 64, 7, dtype=np.uint64)
+    used = shifted > 0
+    used[:, 0] = True
+    octets = shifted.astype(np.uint8) & 0x7F
+    octets[:, :-1] |= used[:, 1:].view(np.uint8) << 7
+    buffers = [None, pa.py_buffer(splits_of(used.sum(axis=1))), pa.py_buffer(octets[used])]
+    return pa.Array.from_buffers(_TEXT, len(values), buffers)
