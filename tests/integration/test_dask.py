@@ -102,7 +102,7 @@ def test_the_same_pipeline_with_a_worker_killed_in_each_component(flags, traps, 
     pipeline.push_the_first_model(flags)
     traps.set("exporting")
     traps.set("validating", after=1)
-    traps.set("scoring", after=4)
+    traps.set("scoring", after=2)
     pipeline.refuse_the_harmful_model(flags)
     assert not traps.unsprung()
 
