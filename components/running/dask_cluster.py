@@ -19,7 +19,7 @@ def check_options(values: argparse.Namespace) -> None:
 
 def count_threads(values: argparse.Namespace) -> int:
     """How many tasks the cluster runs at once. One that grows on demand may say 0."""
-    from distributed import Client
+    from distributed import Client  # type: ignore[import-not-found, unused-ignore]
 
     if not values.address and not values.scheduler_file:  # Dask will start one on this machine
         return os.cpu_count() or 1

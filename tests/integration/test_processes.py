@@ -71,6 +71,7 @@ def test_every_attempt_at_a_bundle_sends_to_the_same_keys(tmp_path):
     assert len({salt for sent in first for _, salt in sent}) == 4
 
 
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnhandledThreadExceptionWarning")  # those that served the workers
 def test_a_killed_process_fails_the_job_and_leaves_nothing(tmp_path, monkeypatch):
     monkeypatch.setenv("MYPROJ_LAUNCHER", str(os.getpid()))
     arguments = ["--examples", engines.write_shards(tmp_path / "data", BINARY, 2), "--output", tmp_path / "out"]
