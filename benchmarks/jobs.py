@@ -57,9 +57,19 @@ def _taxi(rows, file_format="tfrecord", shards=8, signature="records"):
     return [floor(rows, folder, model), evaluate(rows, folder, config("main"), "--model", model)]
 
 
+def _tuned_floor(rows):
+    """With the command line's garbage collector settings, which save any script that imports TensorFlow seconds."""
+    arguments = data("taxi", rows, "tfrecord", 8), 8192, taxi_model(1) / "records"
+    return script("floor, collector tuned", rows, "tuned.py", CONTESTANTS / "floor.py", *arguments)
+
+
 def _taxi_with_tfma(rows, workers):
     folder = data("taxi", rows, "tfrecord", 8)
-    return [*_taxi(rows), tfma(rows, folder, config("main"), taxi_model(1) / "records", workers=workers)]
+    return [
+        *_taxi(rows),
+        _tuned_floor(rows),
+        tfma(rows, folder, config("main"), taxi_model(1) / "records", workers=workers),
+    ]
 
 
 def main():
@@ -71,7 +81,7 @@ def main_small():
 
 
 def main_large():
-    return _taxi(10 * MILLION)
+    return [*_taxi(10 * MILLION), _tuned_floor(10 * MILLION)]
 
 
 def gzip_shards():
@@ -121,6 +131,7 @@ def _interfaces(rows):
         evaluate(rows, records, config("main"), "--model", model / "records", name="command line"),
         from_python("evaluate()", "call", records, "records"),
         from_python("Evaluate on records", "records", records, "records"),
+        from_python("Evaluate on records, with no sample", "records alone", records, "records"),
         from_python("Evaluate on RecordBatches", "batches", table, "named"),
     ]
 
@@ -155,10 +166,11 @@ def many_slices():
 
 
 def many_classes():
-    averaged = """metrics_specs { metrics { class_name: "Precision" } metrics { class_name: "Recall" }
-      binarize { top_k_list { values: [1, 5] } } }
-    metrics_specs { metrics { class_name: "Recall" } metrics { class_name: "AUC" } aggregate { macro_average: true %s } }
-    """ % " ".join(f"class_weights {{ key: {index} value: 1 }}" for index in range(1000))  # noqa: UP031
+    weights = " ".join(f"class_weights {{ key: {index} value: 1 }}" for index in range(1000))
+    averaged = f"""metrics_specs {{ metrics {{ class_name: "Precision" }} metrics {{ class_name: "Recall" }}
+      binarize {{ top_k_list {{ values: [1, 5] }} }} }}
+    metrics_specs {{ metrics {{ class_name: "Recall" }} metrics {{ class_name: "AUC" }}
+      aggregate {{ macro_average: true {weights} }} }}"""
     metrics = ["ExampleCount", "SparseCategoricalAccuracy", "SparseCategoricalCrossentropy"]
     settings = config("classes", model_spec=STORED, slices="slicing_specs {}", metrics=metrics, more=averaged)
     return _scaling("class", 100_000, 400, settings)

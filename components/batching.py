@@ -19,7 +19,9 @@ class Batches(beam.PTransform):
     def expand(self, examples: Any) -> Any:
         if not examples.is_bounded:
             raise InputError("a verdict needs a bounded PCollection, and this one never ends")
-        return examples | beam.WindowInto(GlobalWindows()) | beam.ParDo(_Join()).with_output_types(Any)
+        if not examples.windowing.is_default():
+            examples |= beam.WindowInto(GlobalWindows())
+        return examples | beam.ParDo(_Join()).with_output_types(Any)
 
 
 class _Join(beam.DoFn):

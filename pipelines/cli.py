@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn
 
+from ..components.running.collector import rare_collections
 from ..core.errors import InputError, ModelError
 
 COMMANDS = ["inspect", "export", "validate", "evaluate", "push", "run", "report"]
@@ -35,12 +36,11 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def console() -> NoReturn:
     """The entry point of a process that runs one command."""
-    # Importing TensorFlow and Beam makes a million objects that never die; the default setting rescans them often.
-    gc.set_threshold(200_000, 20, 100)
     # As with `python -m`, modules in the current folder can be named as custom metrics and models.
     sys.path.append(os.getcwd())
-    status = main()
-    gc.freeze()  # spares one more scan of them at exit
+    with rare_collections():
+        status = main()
+        gc.freeze()  # spares a scan of everything at exit
     sys.exit(status)
 
 

@@ -1,4 +1,4 @@
-"""graphgate through its Python interfaces. Usage: from_python.py call|batches|records FOLDER CONFIG OUTPUT MODEL"""
+"""graphgate through its Python interfaces. Usage: from_python.py INTERFACE FOLDER CONFIG OUTPUT MODEL"""
 
 import sys
 from pathlib import Path
@@ -15,9 +15,11 @@ else:
     from graphgate.components import Evaluate
 
     with beam.Pipeline("FnApiRunner") as pipeline:
-        if interface == "records":
+        if interface.startswith("records"):
             examples = pipeline | beam.io.ReadFromTFRecord(f"{folder}/*")
         else:
             files = pipeline | beam.Create(sorted(map(str, Path(folder).iterdir())))
             examples = files | beam.FlatMap(lambda path: pyarrow.parquet.ParquetFile(path).iter_batches(8192))
-        examples | Evaluate(output, config=config, model=model, workers=1)
+        examples | Evaluate(
+            output, config=config, model=model, workers=1, sample=None if "alone" in interface else folder
+        )

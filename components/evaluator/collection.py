@@ -13,6 +13,7 @@ from ...core.evaluation.plan import Plan
 from ...core.evaluation.planning import make_plan, open_examples
 from ...core.evaluation.task import Task
 from ..batching import Batches, Rows
+from ..running import rare_collections
 from ..running.step import Step, use_storage_of
 from .evaluator import Evaluator
 from .transforms import evaluate_elements
@@ -22,29 +23,38 @@ class Evaluate(beam.PTransform):
     """Evaluates a bounded PCollection of serialized records or of Arrow RecordBatches, and gives the one Artifact.
 
     `settings` are those of `Evaluator`. `workers` is about how many will run, and decides how finely the merging is
-    divided. The plan is made inside the pipeline, from one batch, so a fault in the data fails the pipeline.
+    divided. `sample` is rows like the input's, in any form that `Evaluator` takes; the plan is made from it at once.
+    With none, the plan is made inside the pipeline, and the runner must store the whole input until it is ready.
+    A fault in the data fails the pipeline.
     """
 
-    def __init__(self, output: str | os.PathLike[str], *, workers: int = 4, **settings: Any) -> None:
+    def __init__(
+        self, output: str | os.PathLike[str], *, sample: Any = None, workers: int = 4, **settings: Any
+    ) -> None:
         super().__init__("Evaluate")
-        self._output, self._workers, self._evaluator = output, workers, Evaluator(None, **settings)
+        self._output, self._workers, self._evaluator = output, workers, Evaluator(sample, **settings)
 
     def expand(self, examples: Any) -> Any:
         batches = examples | Batches()
         use_storage_of(examples.pipeline)
         draft = Draft.begin(self._output, "Evaluation")
         try:
-            task = self._evaluator.task()
-        except InputError:
+            plan = self._plan(batches)
+        except BaseException:
             draft.discard()
             raise
-        plan = (
+        return evaluate_elements(batches, _decode, plan, draft, raise_faults=True)
+
+    def _plan(self, batches: Any) -> Any:
+        task, sample = self._evaluator.task(), self._evaluator.examples
+        if sample is not None:
+            return _plan_from(sample, task, self._workers)
+        return beam.pvalue.AsSingleton(
             batches
             | "Offer" >> beam.ParDo(_FirstOfBundle()).with_output_types(Any)
             | "Sample" >> beam.CombineGlobally(_longest).with_output_types(Any)
             | "Plan" >> beam.ParDo(_Plan(task, self._workers)).with_output_types(Any)
         )
-        return evaluate_elements(batches, _decode, beam.pvalue.AsSingleton(plan), draft, raise_faults=True)
 
 
 class _FirstOfBundle(beam.DoFn):
@@ -69,8 +79,12 @@ class _Plan(Step):
     def process(self, rows: Any) -> Iterator[Any]:
         if not len(rows):
             raise InputError("the input has no rows")
-        plan = make_plan(self._task, open_examples(self._task, rows), self._workers)
-        yield plan.for_unknown_data("the pipeline's input")
+        yield _plan_from(rows, self._task, self._workers)
+
+
+@rare_collections()
+def _plan_from(sample: Any, task: Task, workers: int) -> Plan:
+    return make_plan(task, open_examples(task, sample), workers).for_unknown_data("the pipeline's input")
 
 
 def _decode(rows: Rows, plan: Plan) -> Iterator[Batch]:

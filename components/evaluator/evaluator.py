@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from ...core.artifacts import Artifact, Draft
 from ...core.config.loading import ConfigSource, load_config
 from ...core.evaluation.task import Task, apply_shortcuts
-from ..running import prepare, run_pipeline
+from ..running import prepare, rare_collections, run_pipeline
 from .progress import Progress, watching
 
 if TYPE_CHECKING:
@@ -36,6 +36,7 @@ class Evaluator:
     slices: Sequence[str | Sequence[str]] = ()
     discover: bool = False
 
+    @rare_collections()
     def run(self, output: Location, beam_args: Sequence[str] = (), progress: Progress | None = None) -> Artifact:
         """Writes the evaluation to `output`. A refusal is an artifact whose `blessed` is false, not an exception."""
         examples = self.examples if isinstance(self.examples, list | tuple) else [self.examples]

@@ -12,7 +12,7 @@ from ...core.data.column import Kind
 from ...core.errors import InputError
 from ...core.export.settings import ExportSettings, SourceSettings, is_meta_file
 from ...core.models.locating import find_saved_model, is_keras_file
-from ..running import prepare, run_pipeline
+from ..running import prepare, rare_collections, run_pipeline
 
 if TYPE_CHECKING:
     from .job import ExportJob
@@ -46,6 +46,7 @@ class Exporter:
     sample_rows: int = 200
     input_options: InputOptions | None = None
 
+    @rare_collections()
     def run(self, output: str | os.PathLike[str], beam_args: Sequence[str] = ()) -> Artifact:
         """Raises InputError for a wrong setting or unusable examples, and ModelError for a source that is broken."""
         from ...core.data.dataset import open_dataset

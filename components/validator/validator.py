@@ -13,7 +13,7 @@ from ...core.errors import InputError
 from ...core.models.locating import find_saved_model
 from ...core.validation.sandbox import Sandbox
 from ...core.validation.settings import Settings
-from ..running import prepare, run_pipeline
+from ..running import prepare, rare_collections, run_pipeline
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,7 @@ class Validator(Settings):
     baseline: str | os.PathLike[str] | None = None  # the model whose clients must go on working
     input_options: InputOptions | None = None
 
+    @rare_collections()
     def run(self, output: str | os.PathLike[str], beam_args: Sequence[str] = ()) -> Artifact:
         """A refusal is an artifact whose `blessed` is False. A fault of the machine is a ChildProcessError."""
         for name in ("input_features", "input_options") if self.examples is None else ():

@@ -67,7 +67,9 @@ def write_eval_graph(serving: str, folder: str, features: Mapping[str, Kind], la
         _add_nodes(meta_graph, "label_graph/features", parsed)
         _add_nodes(meta_graph, "label_graph/labels", {name or "__labels": truth for name, truth in truths.items()})
         _add_nodes(meta_graph, "predictions", predictions)
-        ops: dict[Key, dict[str, Any]] = {name: {"value_op": value, "update_op": update} for name, (value, update) in metrics.items()}
+        ops: dict[Key, dict[str, Any]] = {
+            name: {"value_op": value, "update_op": update} for name, (value, update) in metrics.items()
+        }
         add_node_map(meta_graph, f"{_COLLECTIONS}/metrics", ops)
         add_node(meta_graph, f"{_COLLECTIONS}/label_graph/example_ref", references)
         meta_graph.collection_def[f"{_COLLECTIONS}/metadata/tfma_version"].bytes_list.value.append(

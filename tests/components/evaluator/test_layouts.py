@@ -94,10 +94,13 @@ def test_tables(columns, settings, reference, tmp_path, out):
 
 
 @pytest.mark.parametrize("elements", ["records", "batches"])
-def test_a_users_pcollection(columns, settings, reference, out, elements):
+@pytest.mark.parametrize("sampled", [False, True])
+def test_a_users_pcollection(columns, settings, reference, out, elements, sampled):
     rows = serialize_examples(columns) if elements == "records" else pa.table(pd.DataFrame(columns)).to_batches(400)
     with beam.Pipeline("FnApiRunner") as pipeline:
-        pipeline | beam.Create(rows) | Evaluate(out, **settings)
+        windowed = pipeline | beam.Create(rows) | beam.WindowInto(beam.window.FixedWindows(60))
+        sample = (rows[:100] if elements == "records" else rows[0]) if sampled else None
+        windowed | Evaluate(out, sample=sample, **settings)
     assert_same_metrics(load_evaluation(out), reference)
 
 
