@@ -22,6 +22,7 @@ from .plan import Plan
 # Finished plots are dense, and far larger than their statistics, so a block is finished in pieces of bounded size.
 _NUMBERS_PER_PIECE = 8_000_000
 _NUMBERS_PER_PLOT = 4000
+_NUMBERS_PER_CLASS = 8
 _NUMBERS_PER_SLICE = 100  # its name, and the work of writing it
 
 
@@ -58,6 +59,7 @@ def finish_block(plan: Plan, folder: str, block: int, partials: Iterable[Partial
 def _slices_per_piece(plan: Plan) -> int:
     numbers = _NUMBERS_PER_SLICE
     if plan.metrics:
+        numbers += _NUMBERS_PER_CLASS * sum(profile.encoding.width for profile in plan.metrics.profiles.values())
         scalar = 1 + plan.metrics.folds
         numbers += sum(scalar if metric.kind == "scalar" else _NUMBERS_PER_PLOT for metric in plan.metrics.metrics)
     return max(_NUMBERS_PER_PIECE // numbers, 1)
