@@ -38,6 +38,8 @@ def console() -> NoReturn:
     """The entry point of a process that runs one command."""
     # As with `python -m`, modules in the current folder can be named as custom metrics and models.
     sys.path.append(os.getcwd())
+    # A slice name that the terminal cannot show must not turn a verdict into a crash.
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     with rare_collections():
         status = main()
         gc.freeze()  # spares a scan of everything at exit

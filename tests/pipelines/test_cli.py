@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -74,3 +75,11 @@ def test_heavy_libraries_are_imported_only_where_needed(stored, tmp_path):
     (tmp_path / "config.pbtxt").write_text(at_least("Acuracy", 0.7))
     status, modules = imported_by(*stored)
     assert (status, modules & {"apache_beam", "tensorflow", "pandas"}) == (2, set())
+
+
+def test_a_terminal_that_cannot_show_a_slice_still_gets_the_verdict(stored, tmp_path):
+    (tmp_path / "city.csv").write_text("p,label,city\n0.1,1,São Paulo\n", encoding="utf-8")
+    arguments = [tmp_path / "city.csv" if str(each).endswith("data.csv") else each for each in stored]
+    command = [sys.executable, "-m", "graphgate.pipelines", *arguments, "--slice", "city"]
+    child = subprocess.run(command, capture_output=True, text=True, env={**os.environ, "PYTHONIOENCODING": "ascii"})
+    assert (child.returncode, r"S\xe3o Paulo" in child.stdout) == (3, True)
