@@ -173,7 +173,7 @@ def many_classes():
       aggregate {{ macro_average: true {weights} }} }}"""
     metrics = ["ExampleCount", "SparseCategoricalAccuracy", "SparseCategoricalCrossentropy"]
     settings = config("classes", model_spec=STORED, slices="slicing_specs {}", metrics=metrics, more=averaged)
-    return _scaling("class", 100_000, 400, settings)
+    return _scaling("class", 100_000, 80, settings)
 
 
 def ranking():
