@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..arrays import Array
-from .columns import digits, joined, numbers_of, patched, take, text_column
+from ..arrow_buffers import digits, joined, numbers_of, patched, take, text_column
 
 # Strict JSON has no NaN and no infinity, but every parser reads 1e999 as infinity.
 _NOT_FINITE = ("null", "1e999", "-1e999")

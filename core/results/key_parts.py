@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 
 from ..arrays import Array
+from ..arrow_buffers import coded, content_of, cut, take, text_column
 from ..slicing.keys import SliceValue, decode_key
 from ..slicing.specs import SliceSpec
-from .columns import coded, content_of, cut, take, text_column
 
 _TEXT_TAG, _INTEGER_TAG = 2 << 3 | 2, 4 << 3  # of a SingleSliceKey's bytes_value and int64_value
 

@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 
 from ..arrays import Array
+from ..arrow_buffers import coded, number_column, text_column
 from ..metrics.keys import MetricKey
 from ..metrics.values import Structured, Vector
-from .columns import coded, number_column, text_column
 from .slice_names import name_columns
 from .slice_table import SliceTable
 

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 import pyarrow as pa
 
+from ..arrow_buffers import digits, joined, joined_runs, patched, take, text_column
 from ..slicing.keys import OVERALL, slice_text, value_text
-from .columns import digits, joined, joined_runs, patched, take, text_column
 from .json_text import json_number, json_strings, needing_escapes
 from .key_parts import KeyParts
 

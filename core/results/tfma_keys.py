@@ -4,9 +4,9 @@ from typing import cast
 
 import pyarrow as pa
 
+from ..arrow_buffers import joined, text_column
 from ..metrics.keys import Aggregation, MetricKey
 from . import results_pb2
-from .columns import joined, text_column
 from .wire import nested_each
 
 _SUB_KEYS = ("class_id", "k", "top_k")

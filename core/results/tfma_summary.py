@@ -9,11 +9,11 @@ import pyarrow as pa
 from google.protobuf import json_format
 from google.protobuf.message import Message
 
+from ..arrow_buffers import coded, content_of, joined, joined_runs, patched, take, text_column
 from ..config.config_pb2 import CrossSlicingSpec, EvalConfig, EvalRun, MetricThreshold, SlicingSpec
 from ..gate.checks import MAX_SENTENCES, Cause, RuleChecks
 from ..gate.verdict import Verdict
 from ..slicing.keys import OVERALL
-from .columns import coded, content_of, joined, joined_runs, patched, take, text_column
 from .facts import RunFacts
 from .tfma_keys import key_fields, metric_key_message
 from .validation_result_pb2 import ValidationFailure, ValidationResult

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..arrays import Array, expand_runs
+from ..arrow_buffers import joined, joined_runs, take
 from ..metrics.keys import MetricKey
 from ..metrics.values import (
     CalibrationHistogram,
@@ -17,7 +18,6 @@ from ..metrics.values import (
     Structured,
     Vector,
 )
-from .columns import joined, joined_runs, take
 from .results_pb2 import ArrayValue, ConfidenceInterval, MetricsForSlice, PlotsForSlice
 from .slice_table import SliceTable
 from .tfma_keys import (

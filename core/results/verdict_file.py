@@ -11,12 +11,12 @@ import numpy as np
 import pyarrow as pa
 
 from ..arrays import Array
+from ..arrow_buffers import coded, content_of, joined, patched, take, text_column
 from ..gate.checks import OUTCOMES, Cause, RuleChecks, outcome_of
 from ..gate.comparisons import Comparisons
 from ..gate.rules import Rule
 from ..gate.verdict import Verdict
 from ..slicing.keys import slice_text
-from .columns import coded, content_of, joined, patched, take, text_column
 from .facts import RunFacts
 from .json_text import json_numbers, json_strings
 from .metric_table import key_columns

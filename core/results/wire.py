@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..arrays import Array
-from .columns import content_of, cut, joined
+from ..arrow_buffers import content_of, cut, joined
 
 _VARINT, _FIXED64, _DELIMITED = 0, 1, 2
 

@@ -7,16 +7,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..arrays import Array, splits_of
+from ..arrow_buffers import TEXT, cut, joined, text_column
 from .keys import SliceValue, encode_key
-
-_TEXT = pa.large_binary()
 
 
 def encode_keys(feature: str, values: Array) -> pa.Array:
     if values.dtype == object:
-        return _with_heads(feature, pa.array(values, _TEXT), bytes)
+        return _with_heads(feature, pa.array(values, TEXT), bytes)
     if values.dtype.kind == "f":
-        return pa.array([encode_key([(feature, value)]) for value in values.tolist()], _TEXT)
+        return text_column([encode_key([(feature, value)]) for value in values.tolist()])
     return _with_heads(feature, _varints(values), lambda length: -1 if length == 10 else 128 ** (length - 1))
 
 
@@ -26,7 +25,7 @@ def _with_heads(feature: str, tails: pa.Array, value_of_length: Callable[[int], 
     heads = [
         encode_key([(feature, value_of_length(length))])[: -length or None] for length in lengths.dictionary.to_pylist()
     ]
-    return pc.binary_join_element_wise(pa.array(heads, _TEXT).take(lengths.indices), tails, pa.scalar(b"", _TEXT))
+    return joined(text_column(heads).take(lengths.indices), tails)
 
 
 def _varints(values: Array) -> pa.Array:
@@ -36,5 +35,4 @@ def _varints(values: Array) -> pa.Array:
     used[:, 0] = True
     octets = shifted.astype(np.uint8) & 0x7F
     octets[:, :-1] |= used[:, 1:].view(np.uint8) << 7
-    buffers = [None, pa.py_buffer(splits_of(used.sum(axis=1))), pa.py_buffer(octets[used])]
-    return pa.Array.from_buffers(_TEXT, len(values), buffers)
+    return cut(octets[used], splits_of(used.sum(axis=1)))

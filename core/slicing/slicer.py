@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..arrays import Array, expand_runs, splits_of
+from ..arrow_buffers import joined
 from ..data.column import Column
 from ..errors import InputError
 from .key_arrays import encode_keys
@@ -90,7 +91,7 @@ def _cross(spec: SliceSpec, facets: list[tuple[Column, pa.Array]], size: int) ->
             rows, ids, every_row = np.repeat(rows, lengths), np.repeat(ids, lengths), False
         used, ids = _renumber(ids * len(pieces) + codes, len(keys) * len(pieces))
         earlier, last = np.divmod(used, max(len(pieces), 1))
-        keys = pc.binary_join_element_wise(keys.take(earlier), pieces.take(last), pa.scalar(b"", pa.large_binary()))
+        keys = joined(keys.take(earlier), pieces.take(last))
     return keys, rows, ids
 
 

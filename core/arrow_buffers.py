@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..arrays import Array, splits_of
+from .arrays import Array, splits_of
 
 TEXT = pa.large_binary()
 
