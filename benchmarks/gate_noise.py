@@ -19,7 +19,7 @@ from graphgate.core.gate.comparisons import compare_slices
 from graphgate.core.gate.planning import plan_gate
 from graphgate.core.metrics.planning import plan_metrics
 from graphgate.core.metrics.scored import Head, Scored
-from graphgate.core.results.slice_table import SliceTable
+from graphgate.core.metrics.slice_table import SliceTable
 from graphgate.core.slicing.slicer import slice_rows
 from graphgate.core.slicing.specs import Facet, SliceSpec
 

@@ -1,4 +1,4 @@
-"""Seeded data, models and configs for the benchmarks. Each is made once, under benchmarks/work."""
+"""Seeded data and configs for the benchmarks. Each is made once, under benchmarks/work."""
 
 import functools
 import shutil
@@ -17,6 +17,8 @@ TAXI_CSV = CORPUS / "data" / "taxi" / "simple" / "data.csv"
 NUMBERS = ["fare", "trip_miles", "pickup_latitude", "pickup_longitude", "dropoff_latitude", "dropoff_longitude"]
 INTEGERS = ["trip_seconds", "trip_start_hour", "trip_start_day", "trip_start_month"]
 TEXTS = ["payment_type"]
+CLICK_COUNTS = [f"count{index}" for index in range(13)]
+CLICK_IDS = [f"id{index}" for index in range(26)]
 CHUNK = 125_000
 
 SLICES = """
@@ -58,7 +60,7 @@ def config(name, *, model_spec='label_key: "label"', slices=SLICES, metrics=(*ME
           slicing_specs {} threshold { value_threshold { lower_bound { value: 0.5 } } } } }"""
     WORK.mkdir(exist_ok=True)
     path = WORK / f"{name}.pbtxt"
-    path.write_text(f"model_specs {{ {model_spec} }}\n{slices}\nmetrics_specs {{ {listed} }}\n{more}\n")
+    path.write_text(f"model_specs {{ {model_spec} }}\n{slices}\n{listed and f'metrics_specs {{ {listed} }}'}\n{more}\n")
     return path
 
 
@@ -150,6 +152,19 @@ def wide_rows(rows, seed):
     return table
 
 
+def click_rows(rows, seed):
+    """Shaped like an advertising log: counts and hashed ids, all with gaps, a weight, and two labels."""
+    random = np.random.default_rng(seed)
+    columns = {name: pa.array(random.geometric(0.05, rows), mask=random.random(rows) < 0.2) for name in CLICK_COUNTS}
+    for index, name in enumerate(CLICK_IDS):
+        words = pa.array([f"{word * 2654435761 % 2**32:08x}x" for word in range(int(10 * 1.45**index))])
+        columns[name] = words.take(pa.array(random.zipf(1.2, rows) % len(words), mask=random.random(rows) < 0.05))
+    columns["label"] = (random.random(rows) < 0.03).astype(np.int64)
+    columns["spent"] = random.lognormal(0, 1, rows).astype(np.float32)
+    columns["weight"] = random.uniform(0.5, 20, rows).astype(np.float32)
+    return pa.table(columns)
+
+
 def image_rows(rows, seed):
     import tensorflow as tf
 
@@ -160,7 +175,7 @@ def image_rows(rows, seed):
 
 
 ROWS = {make.__name__.removesuffix("_rows"): make for make in (taxi_rows, stored_rows, store_rows, class_rows)}
-ROWS |= {"query": query_rows, "wide": wide_rows, "image": image_rows}
+ROWS |= {"query": query_rows, "wide": wide_rows, "image": image_rows, "click": click_rows}
 
 
 @made_once
@@ -179,9 +194,14 @@ def _write(path, tables):
 
         with tf.io.TFRecordWriter(str(path), "GZIP" if path.suffix == ".gz" else "") as writer:
             for table in tables:
-                columns = [_as_lists(column.combine_chunks()) for column in table.columns]
+                columns = [as_lists(column.combine_chunks()) for column in table.columns]
                 for record in RecordBatchToExamples(pa.record_batch(columns, table.column_names)):
                     writer.write(record)
+        return
+    if path.suffix == ".jsonl":
+        with path.open("w") as file:
+            for table in tables:
+                table.to_pandas().to_json(file, orient="records", lines=True)
         return
     first = next(tables)
     kind = pyarrow.csv.CSVWriter if path.suffix == ".csv" else pyarrow.parquet.ParquetWriter
@@ -191,85 +211,13 @@ def _write(path, tables):
             writer.write_table(table)
 
 
-def _as_lists(column):
+def as_lists(column):
     if not pa.types.is_list(column.type):
         offsets = np.r_[0, column.is_valid().to_numpy(zero_copy_only=False).cumsum()].astype(np.int32)
-        column = pa.ListArray.from_arrays(offsets, column.drop_null())
+        column = pa.ListArray.from_arrays(offsets, column.drop_null(), mask=column.is_null())
     item = column.type.value_type
     wanted = pa.float32() if pa.types.is_floating(item) else item if pa.types.is_integer(item) else pa.binary()
     return column.cast(pa.list_(wanted))
-
-
-def taxi_network(seed):
-    """A small Keras DNN over named inputs, trained for a moment."""
-    import keras
-    import tensorflow as tf
-
-    keras.utils.set_random_seed(seed)
-    rows = taxi_rows(20_000, 10**6 + seed)
-    features = {name: rows[name].to_numpy().reshape(-1, 1) for name in NUMBERS + INTEGERS + TEXTS}
-    dtypes = dict.fromkeys(NUMBERS, "float32") | dict.fromkeys(INTEGERS, "int64") | dict.fromkeys(TEXTS, "string")
-    inputs = {name: keras.Input((1,), name=name, dtype=dtype) for name, dtype in dtypes.items()}
-    scale = keras.layers.Normalization()
-    scale.adapt(np.hstack([features[name] for name in NUMBERS + INTEGERS]).astype(np.float32))
-    numbers = keras.layers.Concatenate()([keras.ops.cast(inputs[name], "float32") for name in NUMBERS + INTEGERS])
-    payment = keras.layers.Hashing(16, output_mode="one_hot")(inputs["payment_type"])
-    hidden = keras.layers.Concatenate()([scale(numbers), payment])
-    for width in (64, 32):
-        hidden = keras.layers.Dense(width, "relu")(hidden)
-    network = keras.Model(inputs, keras.layers.Dense(1, "sigmoid")(hidden))
-    network.compile("adam", "binary_crossentropy")
-    batches = tf.data.Dataset.from_tensor_slices((features, rows["label"].to_numpy())).batch(128)
-    network.fit(batches, epochs=2, verbose=0)
-    return network, dtypes
-
-
-@made_once
-def taxi_model(path, seed):
-    """Holds the network as `records/`, with a tf.Example signature; as `named/`; and as `network.keras`."""
-    import keras
-    import tensorflow as tf
-
-    network, dtypes = taxi_network(seed)
-    network.save(path / "network.keras")
-    parsed = {name: tf.io.FixedLenFeature([1], dtype) for name, dtype in dtypes.items()}
-    endpoints = {
-        "records": (
-            lambda examples: {"score": network(tf.io.parse_example(examples, parsed))},
-            tf.TensorSpec([None], tf.string, "examples"),
-        ),
-        "named": (
-            lambda features: {"score": network(features)},
-            {name: tf.TensorSpec([None, 1], dtype, name) for name, dtype in dtypes.items()},
-        ),
-    }
-    for name, (function, spec) in endpoints.items():
-        archive = keras.export.ExportArchive()
-        archive.track(network)
-        archive.add_endpoint("serving_default", function, [spec])
-        archive.write_out(str(path / name), verbose=False)
-
-
-@made_once
-def image_model(path):
-    """An untrained convolutional network over JPEGs in tf.Examples."""
-    import keras
-    import tensorflow as tf
-
-    keras.utils.set_random_seed(0)
-    convolutions = [keras.layers.Conv2D(width, 3, 2, activation="relu") for width in (32, 64, 128, 128)]
-    top = [keras.layers.GlobalAveragePooling2D(), keras.layers.Dense(10, "softmax")]
-    network = keras.Sequential([keras.Input((96, 96, 3)), *convolutions, *top])
-
-    def serve(examples):
-        jpegs = tf.io.parse_example(examples, {"image": tf.io.FixedLenFeature([], tf.string)})["image"]
-        pixels = tf.map_fn(tf.io.decode_jpeg, jpegs, fn_output_signature=tf.uint8)
-        return {"score": network(tf.cast(tf.reshape(pixels, [-1, 96, 96, 3]), tf.float32) / 255)}
-
-    archive = keras.export.ExportArchive()
-    archive.track(network)
-    archive.add_endpoint("serving_default", serve, [tf.TensorSpec([None], tf.string, "examples")])
-    archive.write_out(str(path), verbose=False)
 
 
 @made_once
