@@ -8,16 +8,16 @@ from typing import Any
 
 from ..core import storage
 from ..core.artifacts import BLESSING_TYPES, MANIFEST, Artifact, Draft, hash_folder
-from ..core.artifacts.artifact import with_article
-from ..core.artifacts.draft import MARKERS, explain_unwritable
+from ..core.artifacts.draft import explain_unwritable
 from ..core.artifacts.hashing import FileDigest, digest_folder, hash_digests
 from ..core.artifacts.locking import locked
+from ..core.artifacts.names import MARKERS, VERDICT
 from ..core.artifacts.versions import clear_unfinished, holds_graph, list_versions, next_version, publish_version
 from ..core.errors import InputError
 from ..core.models.locating import find_saved_model
+from ..core.storage import Location
+from ..core.wording import with_article
 from .running import prepare
-
-Path = str | os.PathLike[str]
 
 _WAY_OUT = "give the folder that holds the numbered versions"
 
@@ -30,12 +30,12 @@ class Pusher:
     ("" for none), normally the baseline that this one was compared with.
     """
 
-    model: Path
-    blessings: Sequence[Path]
-    destination: Path
+    model: Location
+    blessings: Sequence[Location]
+    destination: Location
     replaces: str | None = None
 
-    def run(self, output: Path | None = None, beam_args: Sequence[str] = ()) -> Artifact:
+    def run(self, output: Location | None = None, beam_args: Sequence[str] = ()) -> Artifact:
         """Returns a Push artifact, which is also written to `output` if given.
 
         Its properties: `blessed`; `reason`; `pushed` (a new version was made); and, if blessed, `version` and `path`.
@@ -121,7 +121,7 @@ class Pusher:
                     "give the output of a validation or of an evaluation"
                 )
             # The metrics may be gigabytes, and have no say here.
-            verdict = {name: digest for name, digest in blessing.files.items() if name in (*MARKERS, "verdict.json")}
+            verdict = {name: digest for name, digest in blessing.files.items() if name in (*MARKERS, VERDICT)}
             replace(blessing, files=verdict).verify()
         return blessings
 

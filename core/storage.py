@@ -1,20 +1,15 @@
 """The one door to local, gs:// and s3:// paths.
 
-Paths are literal everywhere but in `match`. A missing file is a FileNotFoundError on every kind of storage.
+Paths are literal, never patterns. A missing file is a FileNotFoundError on every kind of storage.
 """
 
-import atexit
 import contextlib
-import fnmatch
-import functools
-import glob
 import os
 import re
 import shutil
-import tempfile
 import threading
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple, TypeVar
@@ -22,14 +17,13 @@ from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple, TypeVar
 from .errors import InputError
 
 if TYPE_CHECKING:
-    from .object_stores import ObjectStore
+    from .object_stores.store import ObjectStore
 
+Location = str | os.PathLike[str]
 WORK_PREFIX = ".graphgate-"  # starts the name of everything temporary that we put in a user's folder
 
 _REQUESTS_AT_ONCE = 8  # within the clients' pools of ten connections
 _SCHEME = re.compile(r"([a-zA-Z][-a-zA-Z0-9+.]*)://")
-_WILDCARD = re.compile(r"[*?\[]")
-_MISREAD_BY_TENSORFLOW = re.compile(r"[*?\[\\]")
 
 _Result = TypeVar("_Result")
 
@@ -112,7 +106,12 @@ def list_names(folder: str) -> list[str]:
 
 def walk_files(folder: str) -> Iterator[FileInfo]:
     """The files at any depth, lazily and in no order."""
-    return _store(folder).list_files(absolute(folder) + "/") if is_remote(folder) else _walk_local(folder, ())
+    return list_objects(absolute(folder) + "/") if is_remote(folder) else _walk_local(folder, ())
+
+
+def list_objects(prefix: str) -> Iterator[FileInfo]:
+    """The objects of a store whose paths start so."""
+    return _store(prefix).list_files(prefix)
 
 
 def _walk_local(folder: str, above: tuple[str, ...]) -> Iterator[FileInfo]:
@@ -129,40 +128,6 @@ def _walk_local(folder: str, above: tuple[str, ...]) -> Iterator[FileInfo]:
 
 def list_files(folder: str) -> list[FileInfo]:
     return sorted(walk_files(folder))
-
-
-def match(pattern: str) -> list[FileInfo]:
-    """The files that a pattern names, sorted; for a folder, those under it.
-
-    What exists under its literal name is not a pattern: neither `a[1].csv`, nor the folder in `run[1]/*.csv`.
-    """
-    pattern = os.fspath(pattern)
-    if info := file_info(pattern):
-        return [info]
-    if is_folder(pattern):
-        return list_files(pattern)
-    parts = pattern.split("/")
-    wild = [index for index, part in enumerate(parts) if _WILDCARD.search(part)]
-    if not wild:
-        return []
-    first = next(index for index in wild if index == wild[-1] or not is_folder("/".join(parts[: index + 1])))
-    base = "".join(f"{part}/" for part in parts[:first])
-    if is_remote(pattern):
-        listed = _store(pattern).list_files(base + _WILDCARD.split(parts[first])[0])
-        return sorted(info for info in listed if _matches(info.path[len(base) :].split("/"), parts[first:]))
-    paths = glob.iglob(glob.escape(base) + "/".join(parts[first:]), recursive=True)
-    return sorted({info for path in paths if (info := file_info(path))})
-
-
-def _matches(names: Sequence[str], patterns: Sequence[str]) -> bool:
-    """The rules of `glob`, for an object's name: `**` spans folders, and no wildcard matches a leading dot."""
-    if not names or not patterns:
-        return not names and not patterns
-    hidden = names[0].startswith(".") and not patterns[0].startswith(".")
-    if patterns[0] == "**":
-        rest = patterns[1:]
-        return _matches(names, rest) or (not hidden and (_matches(names[1:], rest) or _matches(names[1:], patterns)))
-    return not hidden and fnmatch.fnmatchcase(names[0], patterns[0]) and _matches(names[1:], patterns[1:])
 
 
 def for_each(names: Iterable[str], action: Callable[[str], _Result], *folders: str) -> dict[str, _Result]:
@@ -263,39 +228,6 @@ def remove_if_empty(folder: str) -> None:
     if not is_remote(folder):  # a store has no empty folders
         with contextlib.suppress(OSError):
             os.rmdir(folder)
-
-
-_local_folders: dict[tuple[str, tuple[FileInfo, ...]], str] = {}
-_local_folders_lock = threading.Lock()
-
-
-def local_folder(path: str) -> str:
-    """A local folder with this content, under a name that TensorFlow reads rightly. It lasts as long as the process.
-
-    TensorFlow has no s3://, and its checkpoint reader takes a name for a pattern.
-    """
-    path = absolute(path)
-    if not is_remote(path) and not _MISREAD_BY_TENSORFLOW.search(path):
-        return path
-    files = tuple(list_files(path)) if is_remote(path) else ()
-    if is_remote(path) and not files:
-        raise FileNotFoundError(path)
-    with _local_folders_lock:
-        if (path, files) not in _local_folders:
-            local = os.path.join(_scratch_folder(), uuid.uuid4().hex)
-            if is_remote(path):
-                copy_folder(path, local)
-            else:
-                os.symlink(path, local)
-            _local_folders[path, files] = local
-        return _local_folders[path, files]
-
-
-@functools.cache
-def _scratch_folder() -> str:
-    folder = tempfile.mkdtemp(prefix="graphgate-")
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    return folder
 
 
 def _make_parents(path: str) -> None:

@@ -21,7 +21,7 @@ import tensorflow as tf
 
 from graphgate.core.errors import InputError
 from graphgate.pipelines import cli
-from graphgate.pipelines.terminal import say
+from graphgate.pipelines.terminal.text import say
 
 REGIONS = {"north": 0.3, "south": 0.3, "east": 0.2, "west": 0.15, "islands": 0.05}
 NUMBERS = ["distance_km", "weight_kg", "wind_speed"]

@@ -67,7 +67,7 @@ def _dispatch(argv: list[str]) -> int:
 
 
 def _report(label: str, error: Exception, status: int) -> int:
-    from .terminal import say
+    from .terminal.text import say
 
     say(f"graphgate: {label}:", "red", str(error), stderr=True)
     return status

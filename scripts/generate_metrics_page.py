@@ -14,6 +14,7 @@ MARK = "<!-- The rest of this page is written by scripts/generate_metrics_page.p
 TITLES = {
     "counts": "Counts and means of features",
     "rates": "Counts and rates at a threshold",
+    "fairness": "Fairness",
     "areas": "Areas",
     "operating_points": "Operating points",
     "matrices": "Confusion matrices and their plots",

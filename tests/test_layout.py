@@ -1,7 +1,9 @@
 import ast
 import filecmp
+import re
 import subprocess
 import sys
+from importlib import import_module
 from importlib.util import resolve_name
 from pathlib import Path
 
@@ -30,9 +32,33 @@ def test_imports_point_one_way(layer, forbidden):
     assert [(str(path), name) for path, name in imports if name.startswith(forbidden)] == []
 
 
+def test_the_packages_of_core_import_only_those_listed_above_them_in_the_manual():
+    table = (CHECKOUT / "docs" / "architecture.md").read_text().partition("| In `core/` |")[2].partition("\n\n")[0]
+    order = re.findall(r"`(\w+)(?:/|\.py)`", table)
+    assert sorted(order) == sorted(path.stem for path in (CHECKOUT / "core").glob("[a-z]*") if path.name != "py.typed")
+    upward = {
+        (own, other)
+        for path in (CHECKOUT / "core").rglob("[a-z]*.py")
+        for own in [path.relative_to(CHECKOUT / "core").parts[0].removesuffix(".py")]
+        for other in re.findall(r"graphgate\.core\.(\w+)", " ".join(imports_of(path)))
+        if order.index(other) > order.index(own)
+    }
+    assert upward == {("storage", "object_stores")}  # its back ends, which it imports on first use
+
+
+@pytest.mark.parametrize("package", ["components", "core.graph", "core.models", "core.results.report", "pipelines.dag"])
+def test_every_public_name_is_in_the_manual(package):
+    manual = " ".join(page.read_text() for page in (CHECKOUT / "docs").glob("*.md"))
+    names = import_module(f"graphgate.{package}").__all__
+    assert names
+    assert [name for name in names if not re.search(rf"[`\s.]{name}\b", manual)] == []
+
+
 def test_core_uses_beam_for_storage_alone():
-    users = {path.name for path in (CHECKOUT / "core").rglob("*.py") if "apache_beam" in " ".join(imports_of(path))}
-    assert users == {"object_stores.py"}
+    users = {
+        path.parent.name for path in (CHECKOUT / "core").rglob("*.py") if "apache_beam" in " ".join(imports_of(path))
+    }
+    assert users == {"object_stores"}
 
 
 def test_generated_code_is_in_step_with_the_proto_files(tmp_path):

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 from ...core.artifacts import Artifact, Draft
 from ...core.config.loading import ConfigSource, load_config
 from ...core.evaluation.task import Task, apply_shortcuts
-from ..running import prepare, rare_collections, run_pipeline
+from ...core.storage import Location
+from ..running import prepare, rare_collections
 from .progress import Progress, watching
 
 if TYPE_CHECKING:
     from ...core.results.loading import Evaluation
 
-Location = str | os.PathLike[str]
 Models = Location | Mapping[str, Location] | None
 
 
@@ -39,8 +39,7 @@ class Evaluator:
     @rare_collections()
     def run(self, output: Location, beam_args: Sequence[str] = (), progress: Progress | None = None) -> Artifact:
         """Writes the evaluation to `output`. A refusal is an artifact whose `blessed` is false, not an exception."""
-        examples = self.examples if isinstance(self.examples, list | tuple) else [self.examples]
-        execution = prepare(beam_args, [output, *examples, *named_models(self.model).values(), self.baseline])
+        execution = prepare(beam_args, [output, self.examples, self.model, self.baseline])
         # Before anything can fail, so that a failed rerun leaves no blessing behind.
         with Draft.begin(output, "Evaluation") as draft:
             task = self.task()
@@ -56,7 +55,7 @@ class Evaluator:
             with watching(
                 draft.run, progress, sum(split.size_bytes for split in splits) if execution.in_process else 0
             ):
-                run_pipeline(lambda pipeline: pipeline | EvaluateSplits(splits, plan, draft), beam_args)
+                execution.run(EvaluateSplits(splits, plan, draft))
             return draft.outcome()
 
     def task(self) -> Task:
@@ -70,9 +69,7 @@ class Evaluator:
             slices=self.slices,
             discover=self.discover,
         )
-        return Task.settle(
-            config, named_models(self.model), None if self.baseline is None else os.fspath(self.baseline)
-        )
+        return Task.settle(config, _by_name(self.model), None if self.baseline is None else os.fspath(self.baseline))
 
 
 def evaluate(examples: Any, output: Location, *, beam_args: Sequence[str] = (), **settings: Any) -> "Evaluation":
@@ -82,7 +79,7 @@ def evaluate(examples: Any, output: Location, *, beam_args: Sequence[str] = (), 
     return load_evaluation(Evaluator(examples, **settings).run(output, beam_args))
 
 
-def named_models(models: Models) -> dict[str, str]:
+def _by_name(models: Models) -> dict[str, str]:
     if isinstance(models, Mapping):
         return {name: os.fspath(location) for name, location in models.items()}
     return {} if models is None else {"": os.fspath(models)}

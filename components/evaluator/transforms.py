@@ -4,20 +4,20 @@
 
 It is one chain, with no tagged output and one terminal step, as some runners get anything else wrong. Its elements
 are files, batches and blocks of slices, never rows. Every step takes the plan as an argument, so that it can come from
-the launcher or as a side input.
+the launcher, as a side input, or from a shelf that an earlier step fills.
 """
 
 import itertools
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, cast
 
 import apache_beam as beam
 from apache_beam.transforms.window import GlobalWindows
 
 from ...core.artifacts import Artifact, Draft
 from ...core.data.batch import Batch
-from ...core.data.dataset import Split
+from ...core.data.splits import Split
 from ...core.errors import InputError, ModelError
 from ...core.evaluation.accumulating import Accumulator
 from ...core.evaluation.concluding import conclude
@@ -26,6 +26,7 @@ from ...core.evaluation.partials import Merger, Partial
 from ...core.evaluation.plan import Plan
 from ...core.evaluation.queries import QueryRows, summarize_queries
 from ..running.distributing import Distribute
+from ..running.shelf import Shelf
 from ..running.step import Step
 from .progress import reporting
 
@@ -46,13 +47,13 @@ class EvaluateSplits(beam.PTransform):
             return reporting(run, split.read(plan.decoder.request))
 
         splits = pipeline | Distribute(self._splits)
-        return evaluate_elements(splits, read, self._plan, self._draft, raise_faults=False)
+        return conclusion(
+            receipts_of(splits, read, self._plan, self._draft), self._plan, self._draft, raise_faults=False
+        )
 
 
-def evaluate_elements(
-    elements: Any, read: Callable[[Any, Any], Iterable[Batch]], plan: Any, draft: Draft, *, raise_faults: bool
-) -> Any:
-    """Chains the steps onto a PCollection whose elements `read` turns into batches."""
+def receipts_of(elements: Any, read: Callable[[Any, Any], Iterable[Batch]], plan: Any, draft: Draft) -> Any:
+    """Chains all steps but the last onto a PCollection whose elements `read` turns into batches."""
     return (
         elements
         | "Score" >> beam.ParDo(_Score(read), plan).with_output_types(tuple[tuple[int, int], Any])
@@ -60,9 +61,20 @@ def evaluate_elements(
         | "Merge" >> beam.ParDo(_Merge(), plan).with_output_types(tuple[int, Any])
         | "ByBlock" >> beam.GroupByKey()
         | "Finish" >> beam.ParDo(_Finish(draft.folder), plan).with_output_types(tuple[int, Any])
-        | "Gather" >> beam.GroupByKey()
-        | "Conclude" >> beam.ParDo(_Conclude(draft, raise_faults), plan).with_output_types(Any)
     )
+
+
+def conclusion(receipts: Any, plan: Any, draft: Draft, *, raise_faults: bool) -> Any:
+    last = beam.ParDo(_Conclude(draft, raise_faults), plan).with_output_types(Any)
+    return receipts | "Gather" >> beam.GroupByKey() | "Conclude" >> last
+
+
+def _known(plan: Plan | Shelf) -> Plan:
+    if not isinstance(plan, Shelf):
+        return plan
+    if plan.value is None:
+        raise InputError("the input has no rows")
+    return cast(Plan, plan.value)
 
 
 class _Score(Step):
@@ -77,6 +89,7 @@ class _Score(Step):
         self._salt: int | None = None
 
     def process(self, element: Any, plan: Any) -> Iterator[Any]:
+        plan = _known(plan)
         if self._accumulator is None:
             self._accumulator = Accumulator(plan)
         yield from self._addressed(self._accumulator.add(self._salted(self._read(element, plan), plan.shuffle.salts)))
@@ -102,7 +115,7 @@ class _Merge(Step):
     def process(self, group: Any, plan: Any) -> Iterator[Any]:
         (number, salt), parts = group
         if salt == _QUERIES:
-            yield from summarize_queries(plan, parts)
+            yield from summarize_queries(_known(plan), parts)
         else:
             yield number, Merger(parts).result()
 
@@ -114,7 +127,7 @@ class _Finish(Step):
 
     def process(self, group: Any, plan: Any) -> Iterator[Any]:
         block, partials = group
-        yield from zip(itertools.repeat(0), finish_block(plan, self._folder, block, partials))
+        yield from zip(itertools.repeat(0), finish_block(_known(plan), self._folder, block, partials))
 
 
 class _Conclude(Step):
@@ -125,7 +138,7 @@ class _Conclude(Step):
     def process(self, group: Any, plan: Any) -> Iterator[Artifact]:
         receipts: Iterable[Receipt] = group[1]
         try:
-            artifact = conclude(plan, self._draft, receipts)
+            artifact = conclude(_known(plan), self._draft, receipts)
         except (InputError, ModelError) as fault:
             if self._raise_faults:
                 raise

@@ -12,7 +12,7 @@ from ...core.data.column import Kind
 from ...core.errors import InputError
 from ...core.export.settings import ExportSettings, SourceSettings, is_meta_file
 from ...core.models.locating import find_saved_model, is_keras_file
-from ..running import prepare, rare_collections, run_pipeline
+from ..running import Execution, prepare, rare_collections
 
 if TYPE_CHECKING:
     from .job import ExportJob
@@ -54,10 +54,9 @@ class Exporter:
 
         is_live = not isinstance(self.source, str | os.PathLike)
         has_job = self.examples is not None and not is_live
-        examples = self.examples if isinstance(self.examples, list | tuple) else [self.examples]
-        execution = prepare(beam_args, [output, self.source, self.checkpoint, *examples] if has_job else [])
+        execution = prepare(beam_args, [output, self.source, self.checkpoint, self.examples] if has_job else [])
         job = self.plan(output)
-        from ...core.graph.computation_eager import eager_execution
+        from ...core.graph.modes import eager_execution
 
         with eager_execution():
             dataset = None if self.examples is None else open_dataset(self.examples, self.input_options)
@@ -68,11 +67,9 @@ class Exporter:
                     return job.finish(draft, None, ())
                 from .transforms import ExportDataset
 
-                transform = ExportDataset(job, draft, sampled_splits(dataset), facts, request)
                 if is_live and not execution.in_process:
-                    transform.run_in_process()  # a live model cannot be sent to workers, and the sample is small
-                else:
-                    run_pipeline(lambda pipeline: pipeline | transform, beam_args)
+                    execution = Execution()  # a live model cannot be sent to workers, and the sample is small
+                execution.run(ExportDataset(job, draft, sampled_splits(dataset), facts, request))
                 return draft.outcome()
 
     def plan(self, output: str | os.PathLike[str]) -> "ExportJob":

@@ -18,7 +18,7 @@ from ...core.export.opening import open_source
 from ...core.export.sampling import ExampleFacts
 from ...core.export.settings import ExportSettings, SourceSettings
 from ...core.export.source import Source
-from ...core.graph.computation_eager import eager_execution
+from ...core.graph.modes import eager_execution
 
 # The sources that this process has open, for as long as the launcher's job lives.
 _open_sources: WeakValueDictionary[str, Source] = WeakValueDictionary()

@@ -1,19 +1,18 @@
 """The Exporter's work over data: sample the examples, run the source on the sample, write the artifact."""
 
-import hashlib
 import os
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 import apache_beam as beam
-from apache_beam.options.pipeline_options import PipelineOptions
 
-from ...core import storage
 from ...core.artifacts import Artifact, Draft
 from ...core.data.batch import Batch
-from ...core.data.dataset import ReadRequest, Split, open_dataset
+from ...core.data.dataset import ReadRequest, open_dataset
+from ...core.data.splits import Split
 from ...core.errors import InputError, ModelError
-from ...core.export.sampling import ExampleFacts, sample_split
+from ...core.export.sampling import ExampleFacts, sample_records, sample_split
+from ..batching import Batches
 from ..running.distributing import Distribute
 from ..running.step import Step, use_storage_of
 from .exporter import Exporter
@@ -36,32 +35,45 @@ class ExportModel(beam.PTransform):
         self._job.export(None)
 
     def expand(self, records: Any) -> Any:
-        # The rows with the smallest hashes are a fair sample, and the same one however the input is divided.
-        sample = records | "Sample" >> beam.combiners.Top.Smallest(self._job.settings.sample_rows, key=_digest)
+        batches = records | Batches()
         use_storage_of(records.pipeline)
-        draft = Draft.begin(self._output, "Model")
-        return sample | "Export" >> beam.Map(_export_records, self._job, draft, storage.current_options())
+        draft, rows = Draft.begin(self._output, "Model"), self._job.settings.sample_rows
+        return (
+            batches
+            | "Offer" >> beam.Map(_sample_records, rows).with_output_types(Any)
+            | "Sample" >> beam.CombineGlobally(_join_samples, rows).with_output_types(Any)
+            | "Export" >> beam.ParDo(_ExportRecords(self._job, draft)).with_output_types(Any)
+        )
 
 
-def _digest(record: bytes) -> bytes:
-    if not isinstance(record, bytes):
-        raise InputError(f"the input holds a {type(record).__name__}; give serialized tf.Examples (bytes)")
-    return hashlib.blake2b(record, digest_size=8).digest()
+def _sample_records(records: Any, rows: int) -> list[bytes]:
+    if not isinstance(records, list) or not isinstance(records[0], bytes):
+        held = type(records[0]).__name__ if isinstance(records, list) else "RecordBatch"
+        raise InputError(f"the input holds a {held}; give serialized tf.Examples (bytes)")
+    return sample_records(records, rows)
 
 
-def _export_records(records: list[bytes], job: ExportJob, draft: Draft, options: storage.StorageOptions) -> Artifact:
-    storage.configure(options)
-    try:
-        if not records:
-            raise InputError("the input of ExportModel is empty; to export with no examples, use Exporter.run")
-        dataset = open_dataset(records)
-        facts = ExampleFacts.of(dataset)
-        request, rows = job.export(facts).request, job.settings.sample_rows
-        sample = [batch for split in dataset.splits(workers=1) for batch in sample_split(split, request, rows)]
-        return job.finish(draft, facts, sample)
-    except (InputError, ModelError):
-        draft.discard()  # no retry can succeed
-        raise
+def _join_samples(samples: Iterable[Any], rows: int) -> list[bytes]:
+    return sample_records([record for sample in samples for record in sample], rows)
+
+
+class _ExportRecords(Step):
+    def __init__(self, job: ExportJob, draft: Draft) -> None:
+        super().__init__()
+        self._job, self._draft = job, draft
+
+    def process(self, records: Any) -> Iterator[Artifact]:
+        try:
+            if not records:
+                raise InputError("the input of ExportModel is empty; to export with no examples, use Exporter.run")
+            dataset = open_dataset(records)
+            facts = ExampleFacts.of(dataset)
+            request, rows = self._job.export(facts).request, self._job.settings.sample_rows
+            sample = [batch for split in dataset.splits(workers=1) for batch in sample_split(split, request, rows)]
+            yield self._job.finish(self._draft, facts, sample)
+        except (InputError, ModelError):
+            self._draft.discard()  # no retry can succeed
+            raise
 
 
 class ExportDataset(beam.PTransform):
@@ -78,11 +90,6 @@ class ExportDataset(beam.PTransform):
     def expand(self, pipeline: Any) -> Any:
         sampled = pipeline | Distribute(enumerate(self._splits)) | "Sample" >> beam.ParDo(self._sample)
         return sampled | "Gather" >> beam.GroupByKey() | "Export" >> beam.ParDo(self._finish)
-
-    def run_in_process(self) -> None:
-        """Unlike `run_pipeline` with no flags, this keeps the storage options that the user's flags gave."""
-        with beam.Pipeline("FnApiRunner", PipelineOptions([])) as pipeline:
-            _ = pipeline | self
 
 
 class _SampleSplit(Step):

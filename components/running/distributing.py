@@ -1,7 +1,5 @@
 """The start of a job: the launcher's values, spread over the workers."""
 
-import uuid
-import weakref
 from collections.abc import Iterable
 from typing import Any
 
@@ -9,8 +7,7 @@ import apache_beam as beam
 from apache_beam.options.pipeline_options import DirectOptions
 
 from .flags import runs_in_process
-
-_lenders: "weakref.WeakValueDictionary[str, Distribute]" = weakref.WeakValueDictionary()  # each lives with its pipeline
+from .shelf import Shelf
 
 
 class Distribute(beam.PTransform):
@@ -22,16 +19,15 @@ class Distribute(beam.PTransform):
 
     def __init__(self, values: Iterable[Any]) -> None:
         super().__init__("Distribute")
-        self.values = list(values)
+        self._shelf = Shelf(list(values))
 
     def expand(self, pipeline: Any) -> Any:
         pipeline = pipeline.pipeline if isinstance(pipeline, beam.pvalue.PBegin) else pipeline
         if not runs_in_process(pipeline.runner, pipeline.options.view_as(DirectOptions)):
-            return pipeline | beam.Create(self.values).with_output_types(Any)
-        name = uuid.uuid4().hex
-        _lenders[name] = self
-        return pipeline | beam.Create(range(len(self.values))) | beam.Map(_borrow, name).with_output_types(Any)
+            return pipeline | beam.Create(self._shelf.value).with_output_types(Any)
+        indices = pipeline | beam.Create(range(len(self._shelf.value)))
+        return indices | beam.Map(_borrow, self._shelf).with_output_types(Any)
 
 
-def _borrow(index: int, name: str) -> Any:
-    return _lenders[name].values[index]
+def _borrow(index: int, shelf: Shelf) -> Any:
+    return shelf.value[index]

@@ -13,7 +13,7 @@ from ...core.errors import InputError
 from ...core.models.locating import find_saved_model
 from ...core.validation.sandbox import Sandbox
 from ...core.validation.settings import Settings
-from ..running import prepare, rare_collections, run_pipeline
+from ..running import prepare, rare_collections
 
 
 @dataclass(frozen=True)
@@ -32,9 +32,7 @@ class Validator(Settings):
         for name in ("input_features", "input_options") if self.examples is None else ():
             if getattr(self, name):
                 raise InputError(f"{name} says how to read the examples, and there are none")
-        sources = self.examples if isinstance(self.examples, list | tuple) else [self.examples]
-        shared = [] if self.examples is None else [output, self.model, *sources]
-        execution = prepare(beam_args, paths=shared)
+        execution = prepare(beam_args, [] if self.examples is None else [output, self.model, self.examples])
         with Draft.begin(output, "Validation") as draft:
             # Mistakes in the arguments are found before TensorFlow is imported.
             model = os.fspath(self.model)
@@ -54,8 +52,7 @@ class Validator(Settings):
 
             from .transforms import ValidateDataset
 
-            transform = ValidateDataset(*plan.remaining, execution.workers, plan.verdict, draft)
-            run_pipeline(lambda pipeline: pipeline | transform, beam_args)
+            execution.run(ValidateDataset(*plan.remaining, execution.workers, plan.verdict, draft))
             return draft.outcome()
 
 

@@ -9,9 +9,8 @@ from typing import Any
 
 from .. import storage
 from ..errors import InputError
+from ..wording import with_article
 from .hashing import MANIFEST, FileDigest, digest_file, hash_digests
-
-__all__ = ["BLESSING_TYPES", "FORMAT_VERSION", "MANIFEST", "TYPES", "Artifact", "check_names", "with_article"]
 
 FORMAT_VERSION = 1
 TYPES = ("Model", "Validation", "Evaluation", "Push")
@@ -142,7 +141,3 @@ def check_names(names: Mapping[str, object] | list[str]) -> None:
     for name in names:
         if {"", ".", ".."} & set(name.split("/")):
             raise ValueError(f'"{name}" is not a name inside the artifact')
-
-
-def with_article(type: str) -> str:
-    return f"{'an' if type.startswith('E') else 'a'} {type}"

@@ -1,8 +1,7 @@
 """Writing an artifact so that a folder holds a whole one or none, whatever happens to the writer.
 
 A run stages its files in a hidden folder of its own, then moves them into place under the folder's lock, manifest
-last. From `begin` until then a *claim* stands in for the manifest. It names the one run that may commit, which is the
-last to have begun, and the files that are ours to replace; so what a killed run left is told from a user's files.
+last. From `begin` until then a claim stands in for the manifest.
 """
 
 import contextlib
@@ -12,32 +11,22 @@ import json
 import os
 import uuid
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 from typing import Any
 
 from .. import storage
 from ..errors import InputError, ModelError
-from .artifact import MANIFEST, TYPES, Artifact, check_names, with_article
-from .hashing import content_names, digest_file
+from ..wording import with_article
+from .artifact import TYPES, Artifact, check_names
+from .claims import CLAIM, Claim
+from .hashing import MANIFEST, content_names, digest_file
 from .locking import LOCK, locked
-
-_CLAIM = storage.WORK_PREFIX + "claim.json"
-MARKERS = ("BLESSED", "NOT_BLESSED", "INFRA_BLESSED", "INFRA_NOT_BLESSED")
-# The files that state a verdict. They are the first to go and the last to arrive, as some readers look at nothing else.
-_VERDICT_FILES = (*MARKERS, "verdict.json", "validations.tfrecord", "summary.md", "report.html")
+from .names import VERDICT_FILES
 
 
 class JobDeferred(BaseException):
     """The job was saved as a template and will commit its draft later. Like SystemExit, it is no failure."""
-
-
-@dataclass(frozen=True)
-class _Claim:
-    type: str
-    run: str  # empty once that run has given up
-    files: list[str]
-    placing: bool = False  # `files` are now this run's own, and some may have left its staging folder
 
 
 @dataclass(frozen=True)
@@ -48,7 +37,6 @@ class Draft:
     type: str
     run: str
     made_output: bool = False
-    storage_options: storage.StorageOptions = field(default_factory=storage.current_options)
 
     @classmethod
     def begin(cls, output: str | os.PathLike[str], type: str) -> "Draft":
@@ -63,7 +51,7 @@ class Draft:
         draft = cls(folder, type, uuid.uuid4().hex, made_output=not storage.exists(folder))
         try:
             with explain_unwritable(folder), locked(folder):
-                draft._write_claim(_Claim(type, draft.run, draft._withdraw_earlier()))
+                Claim(type, draft.run, draft._withdraw_earlier()).write(folder)
                 if not storage.is_remote(folder):
                     os.mkdir(draft.folder)
         except OSError as error:
@@ -84,7 +72,6 @@ class Draft:
         inputs: Mapping[str, str] | None = None,
     ) -> Artifact:
         """Publishes the staged files that are named, or all of them. Safe to repeat, also after being killed."""
-        self._configure_storage()
         with locked(self.output) as check_held:
             artifact = self.committed() or self._publish(files, properties or {}, inputs or {}, check_held)
             self._sweep()
@@ -97,7 +84,6 @@ class Draft:
 
     def fail(self, error: InputError | ModelError) -> None:
         """Records a fault for the launcher, since most runners do not bring a worker's exception back as it was."""
-        self._configure_storage()
         fault = {"model": isinstance(error, ModelError), "message": str(error)}
         storage.write_atomically(self._fault_path, json.dumps(fault).encode())
 
@@ -123,7 +109,7 @@ class Draft:
         with contextlib.suppress(OSError):
             storage.remove(self.folder)
             storage.remove_file(self._fault_path)
-            if storage.file_info(self._path(_CLAIM)):
+            if storage.file_info(self._path(CLAIM)):
                 with locked(self.output):
                     self._give_up_claim()
         if self.made_output:
@@ -140,13 +126,13 @@ class Draft:
         """Gives the earlier run's files. It only moves and removes, so that it works on a full disk too."""
         ours = self._replaceable_files()
         if storage.file_info(self._path(MANIFEST)):
-            storage.move_file(self._path(MANIFEST), self._path(_CLAIM))
+            storage.move_file(self._path(MANIFEST), self._path(CLAIM))
         self._withdraw_verdict(ours)
         return ours
 
     def _replaceable_files(self) -> list[str]:
         """The files that an earlier run put here. Anything else in the folder is a reason to leave it alone."""
-        earlier = Artifact.find(self.output) or self._read_claim()
+        earlier = Artifact.find(self.output) or Claim.read(self.output)
         ours = set(earlier.files) if earlier else set()
         if earlier and ours and earlier.type != self.type:
             raise InputError(
@@ -190,10 +176,10 @@ class Draft:
 
         check_held()
         self._remove_files(set(claim.files).difference(names if claim.placing else ()))
-        self._write_claim(replace(claim, files=names, placing=True))
+        replace(claim, files=names, placing=True).write(self.output)
         moving = staged.intersection(names)
-        storage.for_each(sorted(moving.difference(_VERDICT_FILES)), self._place, self.output)
-        for name in reversed(_VERDICT_FILES):
+        storage.for_each(sorted(moving.difference(VERDICT_FILES)), self._place, self.output)
+        for name in reversed(VERDICT_FILES):
             if name in moving:
                 self._place(name)
         check_held()
@@ -204,12 +190,12 @@ class Draft:
         storage.move_file(storage.join(self.folder, name), self._path(name))
 
     def _withdraw_verdict(self, ours: Collection[str]) -> None:
-        for name in _VERDICT_FILES:
+        for name in VERDICT_FILES:
             if name in ours:
                 storage.remove_file(self._path(name))
 
     def _give_up_claim(self) -> None:
-        claim = self._read_claim()
+        claim = Claim.read(self.output)
         if claim is None or claim.run != self.run:
             return
         if self.committed() or not claim.files:
@@ -219,7 +205,7 @@ class Draft:
             self._remove_files(claim.files)
             self._sweep()
         else:
-            self._write_claim(replace(claim, run=""))
+            replace(claim, run="").write(self.output)
 
     def _sweep(self) -> None:
         """Removes the claim, and whatever this run and earlier ones staged."""
@@ -234,31 +220,14 @@ class Draft:
         for folder in sorted(folders, reverse=True):
             storage.remove_if_empty(self._path(folder))
 
-    def _own_claim(self) -> _Claim:
-        claim = self._read_claim()
+    def _own_claim(self) -> Claim:
+        claim = Claim.read(self.output)
         if claim is None or claim.run != self.run:
             raise InputError(
                 f"another run has taken over the output {self.output}, or it was removed while this one ran; "
                 "give each run a folder of its own"
             )
         return claim
-
-    def _read_claim(self) -> _Claim | None:
-        try:
-            saved = json.loads(storage.read_bytes(self._path(_CLAIM)))
-            is_withdrawn_manifest = "format_version" in saved
-            claim = _Claim(saved["type"], "", list(saved["files"])) if is_withdrawn_manifest else _Claim(**saved)
-            check_names(claim.files)
-        except (FileNotFoundError, ValueError, TypeError, KeyError):  # a damaged claim gives no right to any file
-            return None
-        return claim
-
-    def _write_claim(self, claim: _Claim) -> None:
-        storage.write_atomically(self._path(_CLAIM), json.dumps(asdict(claim)).encode())
-
-    def _configure_storage(self) -> None:
-        if storage.is_remote(self.output):
-            storage.configure(self.storage_options)
 
     @property
     def _fault_path(self) -> str:

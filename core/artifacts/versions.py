@@ -6,11 +6,11 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from .. import storage
-from .artifact import MANIFEST, Artifact
-from .hashing import digest_folder, hash_folder
+from .artifact import Artifact
+from .hashing import MANIFEST, digest_folder, hash_folder
 
 # A server takes a version for a model once one of these is there.
-_GRAPH_FILES = ("saved_model.pbtxt", "saved_model.pb")
+GRAPH_FILES = ("saved_model.pbtxt", "saved_model.pb")
 
 
 class Version(NamedTuple):
@@ -24,7 +24,7 @@ def list_versions(destination: str) -> list[Version]:
 
 
 def holds_graph(folder: str) -> bool:
-    return any(storage.file_info(storage.join(folder, name)) for name in _GRAPH_FILES)
+    return any(storage.file_info(storage.join(folder, name)) for name in GRAPH_FILES)
 
 
 def choose_baseline(destination: str, candidate_hash: str) -> tuple[str | None, str]:
@@ -61,7 +61,7 @@ def publish_version(source: str, record: Artifact, check_held: Callable[[], None
                     "the model was changed meanwhile, or the storage is faulty"
                 )
         if storage.is_remote(destination):
-            graphs = [name for name in names if name in _GRAPH_FILES]
+            graphs = [name for name in names if name in GRAPH_FILES]
             for group in {MANIFEST, *names}.difference(graphs), graphs:
                 check_held()
                 storage.copy_files(group, staging, record.path)

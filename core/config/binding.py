@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from ..errors import InputError, suggest
 from .config_pb2 import EvalConfig, ModelSpec
 
-STORED = "materialized_prediction"  # TFMA's model_type for predictions that are in the data
+STORED_MODEL_TYPE = "materialized_prediction"  # TFMA's model_type for predictions that are in the data
 
 
 def bind_models(config: EvalConfig, models: Mapping[str, str], baseline: str | None) -> dict[str, str]:
@@ -20,14 +20,19 @@ def bind_models(config: EvalConfig, models: Mapping[str, str], baseline: str | N
     _check_specs(config)
     locations = _locate(config, models, baseline)
     for index, spec in reversed(list(enumerate(config.model_specs))):
-        if spec.name in locations and spec.model_type == STORED:
-            raise InputError(f'a model was given for model_specs[{index}], whose model_type is "{STORED}"')
-        if spec.name in locations or spec.model_type == STORED or (not locations and _names_prediction(spec)):
+        if spec.name in locations and spec.model_type == STORED_MODEL_TYPE:
+            raise InputError(f'a model was given for model_specs[{index}], whose model_type is "{STORED_MODEL_TYPE}"')
+        if (
+            spec.name in locations
+            or spec.model_type == STORED_MODEL_TYPE
+            or (not locations and _names_prediction(spec))
+        ):
             continue
         if not spec.is_baseline:
             raise InputError(
                 f"model_specs[{index}] has nothing to evaluate: give a model with --model, or name the feature that "
-                f'holds stored predictions with --prediction (beside a model, also set model_type: "{STORED}")'
+                "holds stored predictions with --prediction "
+                f'(beside a model, also set model_type: "{STORED_MODEL_TYPE}")'
             )
         _drop_model(config, index)  # a first run: there is nothing to compare with yet
     if len(config.model_specs) > 1:
@@ -36,6 +41,14 @@ def bind_models(config: EvalConfig, models: Mapping[str, str], baseline: str | N
     for metrics_spec in config.metrics_specs:
         metrics_spec.ClearField("model_names")
     return {"": next(iter(locations.values()))} if locations else {}
+
+
+def baseline_name(config: EvalConfig) -> str | None:
+    return next((spec.name for spec in config.model_specs if spec.is_baseline), None)
+
+
+def first_candidate(config: EvalConfig) -> ModelSpec:
+    return next(spec for spec in config.model_specs if not spec.is_baseline)
 
 
 def _copy_lone_spec(config: EvalConfig, models: Mapping[str, str], baseline: str | None) -> None:
@@ -87,7 +100,7 @@ def _locate(config: EvalConfig, models: Mapping[str, str], baseline: str | None)
             raise InputError(f'the config has no model named "{name}"; {suggest(name, names)} (model_specs.name)')
     unbound = [spec for spec in config.model_specs if spec.name not in locations]
     if "" in models:
-        candidates = [spec.name for spec in unbound if not spec.is_baseline and spec.model_type != STORED]
+        candidates = [spec.name for spec in unbound if not spec.is_baseline and spec.model_type != STORED_MODEL_TYPE]
         if len(candidates) != 1:
             raise InputError(f"say which of the config's models {names} is at {models['']}: --model NAME=PATH")
         locations[candidates[0]] = models[""]

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..arrays import Array
+from ..arrays import Array, splits_of
 from .column import Kind
 from .options import SEQUENCE_STRUCT
 
@@ -41,14 +41,8 @@ def flatten(array: pa.Array) -> tuple[pa.Array, Array | None]:
         if not _is_list(array.type):
             return array, lengths
         inner = pc.list_value_length(array).fill_null(0).to_numpy().astype(np.int64)
-        lengths = inner if lengths is None else _sum_runs(inner, lengths)
+        lengths = inner if lengths is None else np.diff(splits_of(inner)[splits_of(lengths)])
         array = array.flatten()
-
-
-def _sum_runs(values: Array, lengths: Array) -> Array:
-    totals = np.concatenate([[0], np.cumsum(values)])
-    sums: Array = np.diff(totals[np.cumsum(lengths)], prepend=0)
-    return sums
 
 
 def simplify(values: pa.Array) -> tuple[pa.Array, Kind | Literal["digits"] | None]:

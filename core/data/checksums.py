@@ -6,6 +6,7 @@ CRC-32C, rotated and offset.
 
 import functools
 import struct
+from collections.abc import Sequence
 from typing import Any
 
 import google_crc32c
@@ -31,7 +32,13 @@ def record_length(header: bytes) -> int | None:
     if len(header) < HEADER_BYTES:
         return None
     length, checksum = struct.unpack_from("<QI", header)
-    return int(length) if _crc(header[:8]) == _unmask(np.array([checksum], np.uint32))[0] else None
+    return int(length) if checksum == checksums_of([bytes(header[:8])])[0] else None
+
+
+def checksums_of(contents: Sequence[bytes]) -> Array:
+    crcs = np.fromiter(map(google_crc32c.value, contents), np.uint32, len(contents))
+    masked: Array = ((crcs >> 15 | crcs << 17) + np.uint32(_MASK_OFFSET)).astype("<u4")
+    return masked
 
 
 def lengths_match(lengths: Array, checksums: Array) -> Array:

@@ -69,6 +69,12 @@ class Column:
     def lengths(self) -> Array:
         return np.ones(len(self), np.int64) if self.row_splits is None else np.diff(self.row_splits)
 
+    @property
+    def owners(self) -> Array:
+        """The row of each flat value."""
+        rows = np.arange(len(self))
+        return rows if self.row_splits is None else np.repeat(rows, self.lengths)
+
     def decoded(self) -> Array:
         """The flat values, with text as bytes objects."""
         return self.values if self.vocabulary is None else self.vocabulary[self.values]
@@ -76,6 +82,12 @@ class Column:
     def coded(self) -> tuple[Array, Array]:
         """A code for each flat value, and the distinct values that the codes index."""
         return (self.values, self.vocabulary) if self.vocabulary is not None else _encode(self.values)
+
+    def buckets(self, boundaries: Sequence[float]) -> Array:
+        """How many of these rising boundaries each flat number has reached. NaN is one past the last bucket."""
+        # In the feature's own precision, so that a stored 0.7 is not below the boundary 0.7.
+        edges = np.array(boundaries, self.values.dtype if self.kind == "float" else np.float64)
+        return np.where(np.isnan(self.values), len(edges) + 1, np.searchsorted(edges, self.values, side="right"))
 
     def take(self, rows: Array) -> "Column":
         """The rows at these positions."""

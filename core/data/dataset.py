@@ -23,7 +23,7 @@ from .request import ReadRequest
 from .splits import Split
 from .survey import settle_columns, settle_features, survey
 
-__all__ = ["Dataset", "Decoder", "FeatureType", "ReadRequest", "Split", "open_dataset"]
+__all__ = ["Dataset", "ReadRequest", "open_dataset"]
 
 _SMALLEST_SHARE = 32 << 10  # bytes; less is not worth another reader
 _SAMPLE_BATCHES = 64

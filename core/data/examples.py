@@ -16,7 +16,7 @@ from .features import KIND_WORDS, RECORD_FEATURE, FeatureType
 from .request import ReadRequest
 
 _KINDS: dict[str, Kind] = {"int64_list": "int", "float_list": "float", "bytes_list": "bytes"}
-_DTYPES = {"int": tf.int64, "float": tf.float32, "bytes": tf.string}
+DTYPES: dict[Kind, tf.DType] = {"int": tf.int64, "float": tf.float32, "bytes": tf.string}
 # TensorFlow's error quotes the record, and if that is not UTF-8, Python fails to decode the error itself.
 _REFUSALS = (tf.errors.InvalidArgumentError, UnicodeDecodeError)
 _UNPARSED = "the record is not a tf.Example; write it again, or set input.format if the records are something else"
@@ -71,7 +71,7 @@ class RecordParser:
             return {name: _column(records, None) if name == RECORD_FEATURE else absent for name in self._names}
         if not self._names:
             return {}
-        dtypes = [_DTYPES[self._kinds.get(name, "float")] for name in self._names]
+        dtypes = [DTYPES[self._kinds.get(name, "float")] for name in self._names]
         if self._format == "tf_sequence_example":
             specs = {
                 name: tf.io.RaggedFeature(dtype, row_splits_dtype=tf.int64)

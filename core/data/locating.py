@@ -10,6 +10,7 @@ from ..config.input_pb2 import InputOptions
 from ..errors import InputError, suggest
 from ..storage import FileInfo
 from .checksums import HEADER_BYTES, record_length
+from .patterns import match
 from .selection import check_selection
 from .streams import COMPRESSION_SUFFIX, read_head
 
@@ -54,7 +55,7 @@ def find_files(locations: Sequence[str], split: str) -> list[FileInfo]:
 
 def _matching_files(pattern: str) -> list[FileInfo]:
     """A name that is not data's counts only where the pattern spells it out."""
-    matches, spelt = storage.match(pattern), pattern.split("/")
+    matches, spelt = match(pattern), pattern.split("/")
     kept = [file for file in matches if all(_is_data(part) or part in spelt for part in file.path.split("/"))]
     return kept or matches
 

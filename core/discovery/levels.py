@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..arrays import Array, splits_of
+from ..arrays import Array, distinct_pairs, splits_of
 from ..data.column import Column
 from ..errors import InputError
 from .tables import MAX_CELLS, Axis
@@ -37,10 +37,9 @@ class Levels:
         present = labels == labels  # NaN is a missing value
         row_splits = None
         if column.row_splits is not None:
-            rows = np.repeat(np.arange(len(column)), column.lengths)
+            rows = column.owners
             if column.lengths.max(initial=0) > 1:
-                pairs = np.sort(rows * len(labels) + codes)
-                rows, codes = np.divmod(pairs[np.diff(pairs, prepend=-1) > 0], len(labels))
+                rows, codes = distinct_pairs(rows, codes, len(labels))
                 row_splits = splits_of(np.bincount(rows, minlength=len(column)))
 
         counts = np.bincount(codes, minlength=len(labels)) * present
@@ -81,9 +80,4 @@ def _code(feature: Feature, column: Column) -> tuple[Array, Array]:
             f'feature "{feature.name}" holds numbers in the first rows and text later, so it cannot be searched for '
             "slices; give it one type, or list the other features in discovery.features"
         )
-    # In the feature's own precision, as slicing does, so that a finding's config selects the same rows.
-    edges = np.array(feature.boundaries, column.values.dtype if column.kind == "float" else np.float64)
-    buckets = np.searchsorted(edges, column.values, side="right")
-    labels = np.append(np.arange(len(feature.boundaries) + 1.0), np.nan)
-    buckets[np.isnan(column.values)] = len(labels) - 1
-    return buckets, labels
+    return column.buckets(feature.boundaries), np.append(np.arange(len(feature.boundaries) + 1.0), np.nan)

@@ -17,8 +17,6 @@ from .levels import Feature, Levels
 from .search import search
 from .state import DiscoveryState
 
-__all__ = ["DiscoveryPlan", "DiscoveryState", "plan_discovery"]
-
 MAX_FEATURES = 60  # time and memory grow with the number of pairs
 DEFAULT_RATE = 0.05
 MIN_ROWS = 30

@@ -10,6 +10,7 @@ import numpy as np
 from ..arrays import Array
 from ..data.batch import Batch
 from ..errors import InputError, ModelError
+from ..slicing.specs import features_of
 from .ledger import Ledger
 from .partials import Merger, Partial
 from .plan import Plan
@@ -78,7 +79,7 @@ class Accumulator:
             return
         ledger.rows += len(scored.positions)
         ledger.non_finite.update({model: int(rows.sum()) for model, rows in scored.non_finite.items()})
-        for name in plan.slice_features:
+        for name in features_of(plan.slice_specs):
             if (column := scored.scored.features[name]).row_splits is not None:
                 ledger.without_feature[name] += int(np.count_nonzero(column.lengths == 0))
         if not ledger.non_finite:  # else the model will be refused, and only the count matters

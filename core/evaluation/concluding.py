@@ -6,18 +6,17 @@ from dataclasses import asdict, replace
 
 from .. import storage
 from ..artifacts import Artifact, Draft
+from ..config.binding import first_candidate
 from ..errors import InputError
 from ..gate.comparisons import compare_slices
 from ..gate.verdict import Verdict
+from ..metrics.slice_table import SliceTable
+from ..results.layout import DISCOVERED, SET_ASIDE
 from ..results.report.writing import write_report
-from ..results.slice_table import SliceTable
 from ..results.writing import write_summary
 from .finishing import Receipt
 from .ledger import Ledger
 from .plan import Plan
-
-SET_ASIDE_FILE = "set_aside_rows.jsonl"
-DISCOVERED_FILE = "discovered_slices.json"
 
 
 def conclude(plan: Plan, draft: Draft, receipts: Iterable[Receipt]) -> Artifact:
@@ -44,13 +43,13 @@ def conclude(plan: Plan, draft: Draft, receipts: Iterable[Receipt]) -> Artifact:
     files = [name for receipt in receipts for name in receipt.files]
     files += write_summary(draft.folder, plan.config, verdict, comparisons, facts)
     searched = discovered if plan.discovery and not ledger.non_finite else None
-    classes = next(spec.class_names for spec in plan.config.model_specs if not spec.is_baseline)
+    classes = first_candidate(plan.config).class_names
     files += write_report(draft.folder, table, curves, verdict, comparisons, facts, searched, class_names=classes)
     texts = {}
     if plan.discovery:
-        texts[DISCOVERED_FILE] = json.dumps(discovered, indent=2) + "\n"
+        texts[DISCOVERED] = json.dumps(discovered, indent=2) + "\n"
     if ledger.set_aside:
-        texts[SET_ASIDE_FILE] = "".join(json.dumps(asdict(row)) + "\n" for row in ledger.set_aside)
+        texts[SET_ASIDE] = "".join(json.dumps(asdict(row)) + "\n" for row in ledger.set_aside)
     for name, text in texts.items():
         storage.write_bytes(storage.join(draft.folder, name), text.encode())
     properties = {

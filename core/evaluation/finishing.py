@@ -10,9 +10,10 @@ import numpy as np
 from ..arrays import Array
 from ..errors import InputError, ModelError
 from ..metrics.keys import MetricKey
+from ..metrics.scored import HeadName
+from ..metrics.slice_table import SliceTable
 from ..metrics.values import MetricValues, Scalar
-from ..results.report.curves import Head, Plot, SliceCurves, pick_curves
-from ..results.slice_table import SliceTable
+from ..results.report.curves import Plot, SliceCurves, pick_curves
 from ..results.writing import write_block
 from ..slicing.keys import OVERALL
 from .ledger import Ledger
@@ -42,9 +43,7 @@ def finish_block(plan: Plan, folder: str, block: int, partials: Iterable[Partial
     discovered = []
     try:
         if (slices := total.slices) is not None:
-            plan.check_slice_count(
-                len(slices) * max(plan.shuffle.blocks // 2, 1) if len(slices) > 1000 else len(slices)
-            )
+            plan.check_slice_count(plan.shuffle.fewest_slices(len(slices)))
             size = _slices_per_piece(plan)
             for number, start in enumerate(range(0, len(slices), size)):
                 piece = slices if len(slices) <= size else slices.take(np.arange(start, min(start + size, len(slices))))
@@ -82,7 +81,7 @@ def _finish_piece(plan: Plan, folder: str, shard: str, slices: SliceStatistics) 
     return Receipt(files, table, curves)
 
 
-def _report_curves(plan: Plan, slices: SliceStatistics, ids: Array) -> Mapping[Head, Plot]:
+def _report_curves(plan: Plan, slices: SliceStatistics, ids: Array) -> Mapping[HeadName, Plot]:
     return plan.metrics.report_curves(slices.metrics.take(ids)) if plan.metrics and slices.metrics else {}
 
 

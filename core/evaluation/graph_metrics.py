@@ -7,8 +7,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..arrays import Array
+from ..config.config_pb2 import EvalConfig
+from ..errors import InputError
+from ..gate.declared import declared_thresholds
+from ..metrics.expansion import PlannedMetric
 from ..metrics.keys import MetricKey
-from ..metrics.planning import PlannedMetric
 from ..metrics.values import MetricValues, Scalar, Vector
 from ..models.opening import open_model
 from ..models.source import ModelSource
@@ -37,9 +40,20 @@ class GraphMetricPlan:
         kinds |= {replace(key, is_diff=True): False for key in kinds if not kinds[key] and self._has_diff(key, kinds)}
         return [PlannedMetric(key, "structured" if vector else "scalar", None, None) for key, vector in kinds.items()]
 
-    def refused(self) -> dict[str, str]:
-        """The metrics that cannot be computed rightly in parts, each with the reason."""
-        return {name: reason for model in self.sources for name, reason in self._of(model).refused.items()}
+    def review(self, config: EvalConfig, sample: ScoredBatch) -> list[str]:
+        """Notes on the metrics that are left out or depend on batching. A threshold on the former is an error."""
+        gated = {declared.name for declared in declared_thresholds(config)}
+        notes = []
+        for model in self.sources:
+            for name, reason in self._of(model).refused.items():
+                if name in gated:
+                    raise InputError(f'the graph\'s metric "{name}" cannot have a threshold: {reason}')
+                notes.append(f'The graph\'s metric "{name}" is refused and left out: {reason}')
+            notes += [
+                f'The graph\'s metric "{name}" averages one value per batch, so it changes with the batching.'
+                for name in self._of(model).batch_dependent(sample.outputs[model])
+            ]
+        return list(dict.fromkeys(notes))
 
     def accumulate(self, batch: ScoredBatch, membership: Membership) -> dict[str, Array]:
         """Each model's state for each slice. The last column is the slice's weight."""

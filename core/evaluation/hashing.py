@@ -1,7 +1,7 @@
 """Deals rows into folds, and queries and slices into blocks, alike on every worker."""
 
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -30,14 +30,6 @@ def identify_values(column: Column) -> Array:
         return identities
     numbers: Array = column.values.astype(np.float64) + 0.0  # one spelling of zero
     return numbers.view(np.uint64)
-
-
-def groups_of(numbers: Array) -> Iterator[tuple[int, Array]]:
-    """Each number that occurs, with its positions."""
-    order = np.argsort(numbers.astype(np.uint16), kind="stable")
-    for number, positions in enumerate(np.split(order, np.cumsum(np.bincount(numbers))[:-1])):
-        if len(positions):
-            yield number, positions
 
 
 def _mix(bits: Array) -> Array:

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
-from ..arrays import Array, splits_of
+from ..arrays import Array, groups_of, splits_of
 from ..metrics.statistics import Statistics
-from .hashing import deal, groups_of, identify_texts
+from .hashing import deal, identify_texts
 from .ledger import Ledger
 
 if TYPE_CHECKING:
-    from ..discovery.planning import DiscoveryState
+    from ..discovery.state import DiscoveryState
 
 _MERGE_BYTES = 16 << 20
 

@@ -8,23 +8,15 @@ from ..config.config_pb2 import EvalConfig
 from ..data.decoder import Decoder
 from ..errors import InputError
 from ..gate.gate import Gate
-from ..metrics.planning import MetricPlan
+from ..metrics.plan import MetricPlan
 from ..results.facts import RunFacts
-from ..slicing.specs import SliceSpec, features_of
+from ..slicing.specs import SliceSpec
 from .graph_metrics import GraphMetricPlan
+from .shuffle import Shuffle
 from .wiring import Wiring
 
 if TYPE_CHECKING:
     from ..discovery.planning import DiscoveryPlan
-
-
-@dataclass(frozen=True)
-class Shuffle:
-    """How finely the work after scoring is divided. It moves no result but an area, within its bound."""
-
-    blocks: int  # slices are merged and finished in this many groups
-    salts: int  # each block is first merged in this many parts, since every worker feeds the overall slice
-    query_partitions: int
 
 
 @dataclass(frozen=True)
@@ -55,15 +47,3 @@ class Plan:
                 f"slicing by {specs} gives more than {self.max_slices:,} slices, which is the limit. If a feature is "
                 "an id, leave it out; if a number, bucket it with feature_ranges; or raise options.max_slices"
             )
-
-    @property
-    def slice_features(self) -> list[str]:
-        return features_of(self.slice_specs)
-
-    @property
-    def candidate(self) -> str:
-        return next(spec.name for spec in self.config.model_specs if not spec.is_baseline)
-
-    @property
-    def baseline(self) -> str | None:
-        return next((spec.name for spec in self.config.model_specs if spec.is_baseline), None)

@@ -1,28 +1,28 @@
 """Makes the plan from the task, the models and the first rows, which is where nearly every mistake is caught."""
 
-import math
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..artifacts.hashing import hash_json
 from ..config.config_pb2 import EvalConfig, MetricsSpec
 from ..data.column import Column
 from ..data.dataset import Dataset, open_dataset
 from ..errors import InputError, suggest
 from ..gate.planning import plan_gate
-from ..metrics.planning import MetricPlan, features_needed, plan_metrics
+from ..metrics.plan import MetricPlan
+from ..metrics.planning import features_needed, plan_metrics
 from ..metrics.scored import Scored
-from ..models.locating import model_hash
 from ..models.model import Model
-from ..results.facts import ModelFacts, RunFacts
+from ..results.facts import RunFacts
 from ..slicing.slicer import slice_rows
 from .graph_metrics import GraphMetricPlan
 from .ledger import Ledger
-from .plan import Plan, Shuffle
+from .plan import Plan
+from .provenance import input_hashes, model_facts
 from .scoring import ScoredBatch, Scorer
+from .shuffle import Shuffle, estimate_slices
 from .task import Task
 from .wiring import Wirer, Wiring
 
@@ -34,9 +34,6 @@ MAX_SLICES_WITH_PLOTS = 200_000  # in TFMA's format, plots take up to 160 KB a s
 
 _SAMPLE_ROWS = 1000
 _DISCOVERY_SAMPLE_ROWS = 8000
-_SLICES_PER_BLOCK = 16_384
-_DATA_BYTES_PER_BLOCK = 2 << 30
-_DATA_BYTES_PER_QUERY_PARTITION = 32 << 20
 
 
 def open_examples(task: Task, examples: object) -> Dataset:
@@ -68,11 +65,12 @@ def make_plan(task: Task, dataset: Dataset, workers: int) -> Plan:
         tuple(model for model, weight in wiring.graph_metric_models.items() if weight),
         task.baseline,
     )
-    notes += _review_graph_metrics(config, graph_metrics, wirer.models, sample)
+    notes += graph_metrics.review(config, sample)
     planned = [*(metrics.metrics if metrics else ()), *graph_metrics.planned()]
     has_plots = any(metric.kind == "plot" for metric in planned)
     max_slices = config.options.max_slices or (MAX_SLICES_WITH_PLOTS if has_plots else MAX_SLICES)
-    facts = RunFacts(dataset.description, 0, models=_model_facts(task, wirer.models), notes=tuple(notes))
+    _, membership = slice_rows(task.slice_specs, sample.scored.features, len(sample.positions))
+    facts = RunFacts(dataset.description, 0, models=model_facts(task, wirer.models), notes=tuple(notes))
     return Plan(
         config=config,
         decoder=dataset.decoder(wiring.read_request()),
@@ -83,9 +81,9 @@ def make_plan(task: Task, dataset: Dataset, workers: int) -> Plan:
         graph_metrics=graph_metrics,
         gate=plan_gate(config, planned, task.baseline),
         discovery=discovery,
-        shuffle=_size_shuffle(min(_estimate_slices(task, sample), max_slices), dataset.size_bytes, workers),
+        shuffle=Shuffle.sized(min(estimate_slices(membership), max_slices), dataset.size_bytes, workers),
         facts=facts,
-        inputs=_input_hashes(task, dataset, facts),
+        inputs=input_hashes(task, dataset, facts),
         unseen_features={
             name: f'slice feature "{name}" is in no row of {dataset.description}; '
             f"{suggest(name, wirer.feature_names)} (slicing_specs)"
@@ -145,27 +143,6 @@ def _compiled_metrics(models: Mapping[str, Model], sample: Scored) -> Iterator[t
             yield name, MetricsSpec(metrics=[metric], model_names=[name] if name else [])
 
 
-def _review_graph_metrics(
-    config: EvalConfig, plan: GraphMetricPlan, models: Mapping[str, Model], sample: ScoredBatch
-) -> list[str]:
-    """Notes on the graph's metrics that are left out or depend on batching. A threshold on the former is an error."""
-    gated = {
-        name
-        for spec in config.metrics_specs
-        for name in (*spec.thresholds, *spec.per_slice_thresholds, *spec.cross_slice_thresholds)
-    }
-    notes = []
-    for name, reason in plan.refused().items():
-        if name in gated:
-            raise InputError(f'the graph\'s metric "{name}" cannot have a threshold: {reason}')
-        notes.append(f'The graph\'s metric "{name}" is refused and left out: {reason}')
-    for model in plan.sources:
-        own = models[model].graph_metrics
-        for name in own.batch_dependent(sample.outputs[model]) if own else ():
-            notes.append(f'The graph\'s metric "{name}" averages one value per batch, so it changes with the batching.')
-    return list(dict.fromkeys(notes))
-
-
 def _plan_discovery(config: EvalConfig, wirer: Wirer, wiring: Wiring, dataset: Dataset) -> "DiscoveryPlan":
     from ..discovery.planning import plan_discovery
 
@@ -180,42 +157,3 @@ def _plan_discovery(config: EvalConfig, wirer: Wirer, wiring: Wiring, dataset: D
     features = {name: sample.scored.features[name] for name in names}
     used |= {name for name in names if any(np.array_equal(features[name].decoded(), y.decoded()) for y in labels)}
     return plan_discovery(config.discovery, features, used, config.options.min_slice_size.value)
-
-
-def _estimate_slices(task: Task, sample: ScoredBatch) -> int:
-    """Chao's estimate: slices seen once, against those seen twice, tell how many were not seen."""
-    _, membership = slice_rows(task.slice_specs, sample.scored.features, len(sample.positions))
-    sizes = np.bincount(membership.slices)
-    once, twice = int((sizes == 1).sum()), int((sizes == 2).sum())
-    return membership.count + once * (once - 1) // (2 * twice + 2)
-
-
-def _size_shuffle(slices: int, data_bytes: int, workers: int) -> Shuffle:
-    wanted = max(math.ceil(slices / _SLICES_PER_BLOCK), math.ceil(data_bytes / _DATA_BYTES_PER_BLOCK), workers)
-    return Shuffle(
-        # A floor, as the first rows of sorted data show few of its slices. Empty blocks cost nothing.
-        blocks=min(wanted, max(slices, 64), 1024),
-        salts=math.isqrt(workers),
-        query_partitions=min(max(math.ceil(data_bytes / _DATA_BYTES_PER_QUERY_PARTITION), workers), 4096),
-    )
-
-
-def _model_facts(task: Task, models: Mapping[str, Model]) -> dict[str, ModelFacts]:
-    return {
-        spec.name: ModelFacts(location, model_hash(location), spec.is_baseline, models[spec.name].repairs)
-        if (location := task.locations.get(spec.name))
-        else ModelFacts(is_baseline=spec.is_baseline)
-        for spec in task.config.model_specs
-    }
-
-
-def _input_hashes(task: Task, dataset: Dataset, facts: RunFacts) -> dict[str, str]:
-    hashes = {
-        "examples": dataset.fingerprint(),
-        "config": hash_json(task.config.SerializeToString(deterministic=True).hex()),
-    }
-    for name, model in facts.models.items():
-        role = "baseline" if model.is_baseline else "model"
-        if model.hash:
-            hashes[role if role not in hashes else f"model {name}"] = model.hash
-    return hashes

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, groups_of
 from ..data.column import Column
 from ..errors import InputError
 from ..metrics.scored import Scored
 from ..slicing.slicer import slice_rows
-from .hashing import deal, groups_of, identify_values
+from .hashing import deal, identify_values
 from .ledger import Ledger
 from .partials import Partial, SliceStatistics
 from .plan import Plan

@@ -12,8 +12,10 @@ from ..errors import BadRowsError, InputError
 from ..metrics.scored import Head, Scored
 from ..models.model import ModelOutput, Values
 from ..models.opening import open_model
+from ..models.rows import as_column
+from .heads import read_head, read_weights
 from .ledger import Ledger
-from .wiring import HeadWiring, Tap, Wiring
+from .wiring import Tap, Wiring
 
 
 @dataclass(frozen=True)
@@ -59,10 +61,10 @@ class Scorer:
             return batch.columns[tap.name] if records is None else batch.columns[tap.name].take(records)
 
         try:
-            heads = {name: _head(head, read, len(positions)) for name, head in self._wiring.heads.items()}
-            scored = Scored(heads, {name: _column(read(tap)) for name, tap in self._wiring.features.items()})
+            heads = {name: read_head(head, read, len(positions)) for name, head in self._wiring.heads.items()}
+            scored = Scored(heads, {name: as_column(read(tap)) for name, tap in self._wiring.features.items()})
             weighted = {model: tap for model, tap in self._wiring.graph_metric_models.items() if tap}
-            graph_weights = {model: _weights(_column(read(tap)), tap.name) for model, tap in weighted.items()}
+            graph_weights = {model: read_weights(as_column(read(tap)), tap.name) for model, tap in weighted.items()}
             non_finite = self._non_finite(heads, outputs)
             if self._check and not non_finite:
                 self._check(scored)
@@ -82,12 +84,11 @@ class Scorer:
         suspects = [(model, head.predictions, _not_finite) for (model, _), head in heads.items()]
         # A graph's metrics may read any output. Infinity is a fair logit there, but NaN would be counted as a class.
         for model in self._wiring.graph_metric_models:
-            suspects += [(model, _column(values), np.isnan) for values in outputs[model].outputs.values()]
+            suspects += [(model, as_column(values), np.isnan) for values in outputs[model].outputs.values()]
         found: dict[str, Array] = {}
         for model, column, test in suspects:
             if column.kind == "float" and (bad := test(column.values)).any():
-                owners = np.repeat(np.arange(len(column)), column.lengths)[bad]
-                found.setdefault(model, np.zeros(len(column), bool))[owners] = True
+                found.setdefault(model, np.zeros(len(column), bool))[column.owners[bad]] = True
         return found
 
 
@@ -103,70 +104,3 @@ def _shared_records(outputs: Mapping[str, ModelOutput], size: int) -> Array | No
     if not all(np.array_equal(layouts[0], layout) for layout in layouts[1:]):
         raise InputError("the models make different rows of the same records, so evaluate them one at a time")
     return None if not layouts or np.array_equal(layouts[0], one_to_one) else layouts[0]
-
-
-def _column(values: Values) -> Column:
-    return values if isinstance(values, Column) else Column.from_dense(values)
-
-
-def _head(wiring: HeadWiring, read: Callable[[Tap], Values], size: int) -> Head:
-    values = np.zeros(size, np.float32) if wiring.prediction is None else read(wiring.prediction)
-    predictions = _column(values)
-    if wiring.prediction and wiring.prediction.origin != "outputs":
-        predictions = _nan_where_missing(predictions)
-    shape = () if isinstance(values, Column) else values.shape[1:]
-    if wiring.from_logits:
-        predictions = _probabilities(predictions, shape)
-    labels = None
-    if wiring.label:
-        labels = _column(read(wiring.label))
-        if predictions.row_splits is None:  # beside a vector of predictions, no label may mean no class
-            _require_values(labels, f'label "{wiring.label.name}"')
-    weights = None if wiring.weight is None else _weights(_column(read(wiring.weight)), wiring.weight.name)
-    return Head(labels, predictions, weights, shape)
-
-
-def _nan_where_missing(stored: Column) -> Column:
-    """pandas stores NaN as a missing value. As a bad row it could be set aside, and flatter the model."""
-    if stored.row_splits is None or not (missing := stored.lengths == 0).any():
-        return stored
-    if stored.kind == "bytes" and len(stored.values):
-        _require_values(stored, "the stored prediction")
-    lengths = np.where(missing, max(stored.lengths.max(), 1), stored.lengths)
-    values = np.full(lengths.sum(), np.nan)
-    values[np.repeat(~missing, lengths)] = stored.values
-    return Column.from_lengths(values, lengths)
-
-
-def _require_values(column: Column, what: str) -> None:
-    if column.row_splits is not None and (missing := np.flatnonzero(column.lengths == 0)).size:
-        raise BadRowsError(missing, f"{what} is missing; fill it in or remove the row")
-
-
-def _weights(column: Column, name: str) -> Array:
-    _require_values(column, f'weight "{name}"')
-    if column.kind == "bytes":
-        raise InputError(f'weight "{name}" holds text; a weight must be a number (example_weight_key)')
-    if (several := np.flatnonzero(column.lengths > 1)).size:
-        raise BadRowsError(several, f'weight "{name}" has {column.lengths[several[0]]} values; a row takes one')
-    weights = column.values.astype(np.float64, copy=False)
-    if (bad := np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))).size:
-        raise BadRowsError(bad, f'weight "{name}" is {weights[bad[0]]:g}; a weight must be finite and at least 0')
-    return weights
-
-
-def _probabilities(logits: Column, shape: tuple[int, ...]) -> Column:
-    """A sigmoid of single logits, or a softmax over the last axis. What is not finite stays so, to be counted."""
-    if logits.kind == "bytes":
-        raise InputError("from_logits is set, but the predictions are text (model_specs.from_logits)")
-    classes = shape[-1] if shape else int(logits.lengths.max(initial=1))
-    if not shape and (short := np.flatnonzero(logits.lengths != classes)).size:
-        raise BadRowsError(short, f"the prediction has {logits.lengths[short[0]]} logits, and others have {classes}")
-    values = logits.values.astype(np.float64).reshape(-1, classes)
-    with np.errstate(invalid="ignore"):
-        if classes == 1:
-            result = np.exp(-np.logaddexp(0, -values))
-        else:
-            result = np.exp(values - values.max(axis=1, keepdims=True))
-            result /= result.sum(axis=1, keepdims=True)
-    return Column(np.where(np.isfinite(values), result, np.nan).reshape(-1), logits.row_splits)

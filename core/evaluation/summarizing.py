@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..arrays import Array
+from ..config.binding import baseline_name, first_candidate
 from ..metrics.planning import row_losses
 from ..metrics.scored import Scored
 from ..slicing.slicer import slice_rows
@@ -30,10 +31,10 @@ def summarize(plan: Plan, batches: Sequence[ScoredBatch]) -> Summary:
             scored = replace(scored, folds=_folds(plan, batches, scored, plan.metrics.query_keys, plan.metrics.folds))
         metrics = plan.metrics.summarize(scored, membership)
         if plan.discovery:
-            losses = row_losses(plan.metrics, scored)
-            weights = next(head.weights for (model, _), head in scored.heads.items() if model == plan.candidate)
-            baseline_loss = None if plan.baseline is None else losses.get(plan.baseline)
-            search = plan.discovery.summarize(scored.features, losses[plan.candidate], baseline_loss, weights)
+            losses, candidate = row_losses(plan.metrics, scored), first_candidate(plan.config).name
+            weights = next(head.weights for (model, _), head in scored.heads.items() if model == candidate)
+            baseline_loss = None if (baseline := baseline_name(plan.config)) is None else losses.get(baseline)
+            search = plan.discovery.summarize(scored.features, losses[candidate], baseline_loss, weights)
     sizes = np.bincount(membership.slices, minlength=membership.count)
     graph_states = plan.graph_metrics.accumulate(batches[0], membership)
     return Partial(SliceStatistics(keys, sizes, metrics, graph_states), discovery=search), queries

@@ -3,10 +3,11 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from ..config.binding import bind_models
+from ..config.binding import baseline_name, bind_models
 from ..config.config_pb2 import EvalConfig, SlicingSpec
 from ..errors import InputError
-from ..gate.planning import check_thresholds, complete_config
+from ..gate.checking import check_thresholds
+from ..gate.planning import complete_config
 from ..metrics.planning import check_metric_configs
 from ..results.layout import check_disabled_outputs
 from ..slicing.specs import SliceSpec, features_of
@@ -37,7 +38,7 @@ class Task:
 
     @property
     def baseline(self) -> str | None:
-        return next((spec.name for spec in self.config.model_specs if spec.is_baseline), None)
+        return baseline_name(self.config)
 
     @property
     def includes_default_metrics(self) -> bool:

@@ -49,15 +49,13 @@ class Wiring:
         needs = Needs()
         for source in self.sources.values():
             needs |= open_model(source).needs
-        columns = [*needs.columns, *(tap.name for tap in self.taps() if tap.origin == "data")]
-        numbers = [tap for head in self.heads.values() for tap in (head.prediction, head.weight) if tap]
-        return ReadRequest(
-            columns=tuple(dict.fromkeys(columns)),
-            records=needs.records,
-            text_columns=needs.text_columns,
-            number_columns=tuple(dict.fromkeys(tap.name for tap in numbers if tap.origin == "data")),
-            record_kinds=needs.record_kinds,
-        )
+        needs |= Needs(columns=_in_data(self.taps()))
+        numbers = _in_data(tap for head in self.heads.values() for tap in (head.prediction, head.weight))
+        return replace(needs.read_request(), number_columns=numbers)
+
+
+def _in_data(taps: Iterable[Tap | None]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(tap.name for tap in taps if tap and tap.origin == "data"))
 
 
 class Wirer:

@@ -10,6 +10,7 @@ from tensorflow.core.protobuf.meta_graph_pb2 import MetaGraphDef, SignatureDef
 
 from .. import storage
 from ..data.column import Kind
+from ..data.examples import DTYPES
 from ..graph.collections import add_node, add_node_map
 from ..graph.functions import drop_unused_functions
 from ..graph.keys import Key
@@ -18,7 +19,6 @@ from ..graph.nodes import find_tensor, tensor_info
 from ..graph.writer import write_meta_graph
 from .eval_metrics import Metrics, Task, mean, task_metrics
 from .extension import extending
-from .parsing import DTYPES
 from .settings import EXAMPLES_INPUT, EXAMPLES_SIGNATURE
 
 _FORMAT_VERSION = "0.46.0"  # the last release of TFMA that read this format

@@ -10,9 +10,9 @@ from tensorflow.python.framework.meta_graph import strip_graph_default_valued_at
 
 from ..errors import InputError, ModelError
 from ..graph.dataflow import node_name
-from ..graph.nodes import component_names, tensor_name
+from ..graph.editing import ancestors, free_name, nodes_by_name
+from ..graph.nodes import component_names, tensor_name, tensors_of
 from ..graph.writer import PREDICT_METHOD, add_init_steps
-from ..graph.writer_nodes import ancestors, free_name, nodes_by_name
 
 _Keys = tf.compat.v1.GraphKeys
 
@@ -59,7 +59,7 @@ def rewire(
     replaced: dict[str, str] = {}
     for name, info in feeds.items():
         replaced.update(zip(component_names(signature.inputs[name]), component_names(info), strict=True))
-    targets = [name for info in signature.outputs.values() for name in component_names(info)]
+    targets = tensors_of(signature.outputs)
     copied = {name: node for name, node in ancestors(meta_graph.graph_def, targets, replaced).items() if node.input}
     scope = free_scope(meta_graph, scope)
 

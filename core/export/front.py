@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from ..data.features import KIND_WORDS, FeatureType
 from ..errors import InputError, suggest
-from ..graph.computation import Computation
+from ..graph.computations.computation import Computation
 from .parsing import FeatureReader, natural_kind, obstacle
 from .settings import ExportSettings
 

@@ -1,27 +1,22 @@
-"""Sources that are graphs: a session, a `.meta` file with its checkpoint, a TF1 SavedModel."""
+"""Sources that are graphs: a session or a TF1 SavedModel."""
 
 import os
-import weakref
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import tensorflow as tf
-from google.protobuf.message import DecodeError
-from google.protobuf.text_format import ParseError
 from tensorflow.core.protobuf.meta_graph_pb2 import MetaGraphDef, SignatureDef, TensorInfo
-from tensorflow.python.framework.meta_graph import read_meta_graph_file
 
 from .. import storage
 from ..arrays import Array
-from ..artifacts.hashing import digest_file, hash_digests
-from ..errors import InputError, ModelError
+from ..errors import InputError
+from ..graph.editing import ancestors, clear_devices
 from ..graph.eval_layout import EVAL_SIGNATURE
 from ..graph.meta_graph import read_saved_model, select_meta_graph, signature_defs
-from ..graph.nodes import component_names, find_tensor, tensor_info, tensor_name, type_spec
+from ..graph.nodes import component_names, find_tensor, tensor_info, tensor_name, tensors_of, type_spec
 from ..graph.repairs import repair
 from ..graph.writer import PREDICT_METHOD, SavedModelWriter, signature_def, write_meta_graph
-from ..graph.writer_nodes import ancestors, clear_devices
 from ..models.loading import LoadedModel
 from ..models.tensors import components
 from .extension import extending, placeholder_for, rewire
@@ -51,8 +46,7 @@ class GraphSource(Source):
             self._signature = signatures[self.signature_name]
         inputs = sorted(self._signature.inputs.items())
         self.specs = {name: spec for name, info in inputs if (spec := _spec(graph, info)) is not None}
-        fed = {part for _, info in inputs for part in component_names(info)}
-        fetched = [part for info in self._signature.outputs.values() for part in component_names(info)]
+        fed, fetched = tensors_of(self._signature.inputs), tensors_of(self._signature.outputs)
         self.parsing = own_parsing(self.specs, graph.as_graph_def(), fetched, fed)
 
     def call(self, inputs: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -154,59 +148,7 @@ def _signature_of_tensors(
     """With no inputs named, they are the placeholders that the outputs need."""
     if inputs is None:
         placeholders = {op.name: op.outputs[0] for op in graph.get_operations() if op.type == "Placeholder"}
-        fetched = signature_def(graph, TENSOR_SIGNATURE, placeholders, outputs).outputs.values()
-        needed = ancestors(graph.as_graph_def(), [part for info in fetched for part in component_names(info)])
+        fetched = signature_def(graph, TENSOR_SIGNATURE, placeholders, outputs).outputs
+        needed = ancestors(graph.as_graph_def(), tensors_of(fetched))
         inputs = {name: tensor for name, tensor in placeholders.items() if name in needed}
     return signature_def(graph, TENSOR_SIGNATURE, inputs, outputs)
-
-
-def open_meta_file(path: str, settings: SourceSettings) -> GraphSource:
-    local = os.path.join(_local_neighbours(path), os.path.basename(path))
-    try:
-        meta_graph = read_meta_graph_file(local)
-    except (DecodeError, OSError, ParseError, UnicodeDecodeError) as error:
-        raise ModelError(f"{path} is cut short or is not a MetaGraphDef: {str(error)[:200]}") from error
-    if not meta_graph.graph_def.node:
-        raise ModelError(f"{path} holds no graph")
-    notes, files = repair(meta_graph), [local]
-    session = tf.compat.v1.Session(graph=tf.Graph())
-    with session.graph.as_default():
-        try:
-            saver = tf.compat.v1.train.import_meta_graph(meta_graph, clear_devices=True)
-            if saver is not None:
-                checkpoint = settings.checkpoint or _checkpoint_beside(path, local)
-                prefix = _local_checkpoint(checkpoint)
-                saver.restore(session, prefix)
-                files.append(f"{prefix}.index")  # it holds a checksum of each variable
-                notes.append(f"restored the variables from {checkpoint}")
-            session.run([tf.compat.v1.tables_initializer(), tf.compat.v1.local_variables_initializer()])
-        except (KeyError, ValueError, tf.errors.OpError) as error:
-            raise ModelError(f"{path} does not load: {getattr(error, 'message', error)!s:.600}") from error
-    source = SessionSource(session, signature_defs(meta_graph), settings)
-    source.kind, source.notes = ".meta file", tuple(notes)
-    source.content_hash = hash_digests({os.path.splitext(file)[1]: digest_file(file) for file in files})
-    weakref.finalize(source, session.close)
-    return source
-
-
-def _checkpoint_beside(path: str, local: str) -> str:
-    """The checkpoint of the same name, or else the latest one that the folder's `checkpoint` file lists."""
-    if os.path.exists(local.removesuffix(".meta") + ".index"):
-        return path.removesuffix(".meta")
-    state = tf.train.get_checkpoint_state(os.path.dirname(local))
-    # The file holds the path from the time of training; the folder may have moved since.
-    latest = os.path.basename(state.model_checkpoint_path) if state else ""
-    if not latest.startswith(os.path.basename(path).removesuffix(".meta") + "-"):
-        raise InputError(f"there is no checkpoint beside {path}; give its prefix with --checkpoint")
-    return storage.join(os.path.dirname(path), latest)
-
-
-def _local_checkpoint(checkpoint: str) -> str:
-    prefix = checkpoint.removesuffix(".index")
-    if not storage.exists(f"{prefix}.index"):
-        raise InputError(f"there is no {prefix}.index; a checkpoint is named by its prefix, as in run/model.ckpt-1000")
-    return os.path.join(_local_neighbours(prefix), os.path.basename(prefix))
-
-
-def _local_neighbours(path: str) -> str:
-    return storage.local_folder(os.path.dirname(path) or ".")

@@ -7,18 +7,22 @@ from typing import Any
 
 import tensorflow as tf
 
-from .. import storage
 from ..errors import InputError
 from ..graph.eval_layout import EVAL_SIGNATURE
+from ..graph.local_folders import local_folder
 from ..graph.meta_graph import signature_defs
+from ..models.keras_files import load_keras_file
+from ..models.keras_function import keras_package
 from ..models.loading import load_model
 from ..models.locating import is_keras_file, model_hash
 from ..models.modules import import_modules
-from .graph_sources import SavedGraphSource, SessionSource, open_meta_file
-from .keras_source import KerasSource, keras_package, load_keras_file
+from .graph_sources import SavedGraphSource, SessionSource
+from .keras_source import KerasSource
+from .meta_files import open_meta_file
+from .module_source import open_module
 from .settings import SourceSettings, is_meta_file
 from .source import Source
-from .traced_sources import LoadedSource, open_module
+from .traced_sources import LoadedSource
 
 
 def open_source(source: Any, settings: SourceSettings) -> Source:
@@ -67,7 +71,7 @@ def _open_saved_model(path: str, settings: SourceSettings) -> Source:
     as_graph = SavedGraphSource(model, settings)
     if not model.meta_graph.object_graph_def.nodes or as_graph.parsing or settings.outputs or model.repairs:
         return as_graph
-    folder = storage.local_folder(model.path)
+    folder = local_folder(model.path)
     try:
         loaded = tf.saved_model.load(folder, sorted(model.tags))
     except Exception as error:  # it raises every kind, on graphs that a server runs without complaint

@@ -6,8 +6,7 @@ from typing import Any
 import tensorflow as tf
 
 from ..data.column import Kind
-
-DTYPES: dict[Kind, tf.DType] = {"int": tf.int64, "float": tf.float32, "bytes": tf.string}
+from ..data.examples import DTYPES
 
 
 def natural_kind(dtype: tf.DType) -> Kind | None:

@@ -13,7 +13,7 @@ from ..models.feeding import ColumnInput
 from ..models.tensors import to_eager, to_numpy
 from .front import Front
 from .recording import Recording
-from .sampling import join_batches, spread
+from .sampling import spread
 from .settings import EXAMPLES_INPUT, EXAMPLES_SIGNATURE, TENSOR_SIGNATURE
 from .source import Source
 
@@ -26,7 +26,7 @@ def usable_sample(front: Front, batches: Sequence[Batch], rows: int, place: str)
     first_fault = f"; {bad_rows[0].place}: {bad_rows[0].problem}" if bad_rows else ""
     if not any(map(len, batches)):
         raise InputError(f"no sampled row of {place} can be fed to the model{first_fault}")
-    sample = join_batches([batch for batch in batches if len(batch)])
+    sample = Batch.concatenate([batch for batch in batches if len(batch)])
     if lengths := [sample.columns[name].lengths for name, fed in inputs.items() if fed.needs_equal_lengths]:
         _, group, sizes = np.unique(np.stack(lengths, axis=1), axis=0, return_inverse=True, return_counts=True)
         sample = sample.take(np.flatnonzero(group.ravel() == sizes.argmax()))

@@ -1,5 +1,6 @@
 """Picks the rows on which an export records its source. The same files always give the same rows."""
 
+import zlib
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -8,8 +9,9 @@ import numpy as np
 
 from ..arrays import Array
 from ..data.batch import Batch
-from ..data.column import Column
-from ..data.dataset import Dataset, FeatureType, ReadRequest, Split
+from ..data.dataset import Dataset, ReadRequest
+from ..data.features import FeatureType
+from ..data.splits import Split
 
 _FILES_SAMPLED = 8
 
@@ -47,11 +49,9 @@ def sample_split(split: Split, request: ReadRequest, rows: int) -> list[Batch]:
     return [] if batch is None else [replace(batch.take(spread(len(batch), rows)), bad_rows=batch.bad_rows[:rows])]
 
 
-def join_batches(batches: Sequence[Batch]) -> Batch:
-    """One batch, whose rows no longer know their places."""
-    import tensorflow as tf
-
-    first = batches[0]
-    columns = {name: Column.concatenate([batch.columns[name] for batch in batches]) for name in first.columns}
-    records = None if first.records is None else tf.concat([batch.records for batch in batches], axis=0)
-    return Batch(first.origin, np.concatenate([batch.positions for batch in batches]), columns, records)
+def sample_records(records: Sequence[bytes], rows: int) -> list[bytes]:
+    """Those with the smallest hashes: a fair sample, and the same one however the records are divided and joined."""
+    hashes = np.fromiter(map(zlib.crc32, records), np.uint32, len(records))
+    largest = np.sort(hashes)[:rows].max(initial=0)
+    contenders = [records[row] for row in np.flatnonzero(hashes <= largest).tolist()]
+    return sorted(contenders, key=lambda record: (zlib.crc32(record), record))[:rows]

@@ -10,6 +10,7 @@ from ..data.column import Kind
 TENSOR_SIGNATURE = "serving_default"
 EXAMPLES_SIGNATURE = "serving_examples"
 EXAMPLES_INPUT = "examples"
+WARMUP_FILE = "assets.extra/tf_serving_warmup_requests"
 KERAS_METADATA = "keras_metadata.pb"
 
 

@@ -1,6 +1,5 @@
 """Sources that are TF2 objects: Keras models, a tf.Module, a loaded SavedModel. TensorFlow itself saves them."""
 
-import inspect
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping
@@ -11,11 +10,11 @@ import tensorflow as tf
 from tensorflow.core.protobuf.meta_graph_pb2 import SignatureDef
 
 from .. import storage
-from ..errors import InputError, ModelError
-from ..graph.computation_eager import with_autograph
+from ..errors import ModelError
+from ..graph.editing import free_name
 from ..graph.meta_graph import read_saved_model
 from ..graph.writer import write_meta_graph
-from ..graph.writer_nodes import free_name
+from ..models.tensor_names import name_tensors
 from .front import Front
 from .settings import EXAMPLES_INPUT, EXAMPLES_SIGNATURE, TENSOR_SIGNATURE, SourceSettings
 from .source import Source, choose_signature, own_parsing, with_signatures
@@ -35,7 +34,7 @@ class TracedSource(Source):
         self.parsing = own_parsing(specs, traced.graph.as_graph_def(), [tensor.name for tensor in traced.outputs])
 
     def call(self, inputs: Mapping[str, Any]) -> Mapping[str, Any]:
-        return self._name_outputs(self._function(inputs))
+        return name_tensors(self._function(inputs), "output")
 
     def write(self, front: Front, folder: str) -> None:
         def from_tensors(inputs: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -61,9 +60,6 @@ class TracedSource(Source):
             root = tf.Module()
             root.model, root.preprocessing = self._owner, front.preprocessing
         tf.saved_model.save(root, folder, signatures)
-
-    def _name_outputs(self, result: Any) -> dict[str, Any]:
-        return name_tensors(result, "output")
 
     def _trace(self, function: Function, specs: Mapping[str, Any]) -> Any:
         keywords = _keywords(specs)
@@ -114,28 +110,6 @@ def _flatten(name: str, value: Any) -> dict[str, Any]:
     return {f"{name}_{position}" if position else name: part for position, part in enumerate(parts)}
 
 
-def name_tensors(nest: Any, stem: str) -> dict[str, Any]:
-    """A flat dict. Keys are kept, joined by `/` where nested; what has none is `<stem>_<position>`."""
-    nest = nest._asdict() if hasattr(nest, "_asdict") else nest
-    if not isinstance(nest, Mapping):
-        leaves = [leaf for leaf in tf.nest.flatten(nest) if leaf is not None]
-        return {f"{stem}_{position}": leaf for position, leaf in enumerate(leaves)}
-    named: dict[str, Any] = {}
-    for key, part in nest.items():
-        if tf.nest.is_nested(part):
-            named |= {f"{key}/{name}": leaf for name, leaf in name_tensors(part, stem).items()}
-        elif part is not None:
-            named[str(key)] = part
-    return named
-
-
-def checked_specs(inputs: Mapping[str, Any]) -> dict[str, Any]:
-    for name, spec in inputs.items():
-        if not isinstance(spec, tf.TensorSpec | tf.SparseTensorSpec | tf.RaggedTensorSpec):
-            raise InputError(f'the input "{name}" of this kind of source must be a tf.TensorSpec, not {spec!r}')
-    return dict(inputs)
-
-
 class LoadedSource(TracedSource):
     """An object from `tf.saved_model.load`, which is saved again with all its signatures."""
 
@@ -157,50 +131,3 @@ class LoadedSource(TracedSource):
         super()._save(with_signatures(self._signatures, signatures, self._chosen), front, folder)
         if self._folder is not None:
             storage.copy_folder(os.path.join(self._folder, "assets.extra"), os.path.join(folder, "assets.extra"))
-
-
-def open_module(module: Any, settings: SourceSettings) -> TracedSource:
-    """Exports one `tf.function` of the module, or any method when the inputs are given."""
-    functions = {}
-    for name in dir(module):
-        found = getattr(type(module), name, None) or vars(module).get(name)  # properties are not run
-        if isinstance(found, tf.types.experimental.PolymorphicFunction) or (
-            callable(found) and name == (settings.signature or "__call__") and settings.inputs is not None
-        ):
-            functions[name] = getattr(module, name)
-    typed = {name: function for name, function in functions.items() if getattr(function, "input_signature", None)}
-    way_out = "give a method @tf.function(input_signature=...), or name one with signature= and pass inputs="
-    name = choose_signature(functions if settings.signature else typed or functions, settings.signature, way_out)
-    function = functions[name]
-
-    if settings.inputs is not None:
-        specs = checked_specs(settings.inputs)
-        return TracedSource("tf.Module", module, lambda inputs: _call_with(function, inputs), specs)
-    if name not in typed:
-        raise InputError(f'the types of the inputs of "{name}" are not known; {way_out}')
-    arguments = list(function.input_signature)
-    specs = {}
-    for parameter, argument in zip(function.function_spec.arg_names, arguments, strict=False):
-        if isinstance(argument, Mapping) and not any(map(tf.nest.is_nested, argument.values())):
-            specs |= dict(sorted(argument.items()))
-        elif tf.nest.is_nested(argument):
-            for position, spec in enumerate(tf.nest.flatten(argument)):
-                specs[getattr(spec, "name", None) or f"{parameter}_{position}"] = spec
-        else:
-            specs[getattr(argument, "name", None) or parameter] = argument
-    if len(specs) != len(tf.nest.flatten(arguments)):
-        raise InputError(f'the inputs of "{name}" do not all have distinct names; name its TensorSpecs')
-
-    def call(inputs: Mapping[str, Any]) -> Any:
-        return function(*tf.nest.pack_sequence_as(arguments, [inputs[name] for name in specs]))
-
-    return TracedSource("tf.Module", module, call, checked_specs(specs))
-
-
-def _call_with(function: Any, inputs: Mapping[str, Any]) -> Any:
-    """By keyword if the inputs are named as the parameters are, and otherwise as the one argument."""
-    try:
-        inspect.signature(function).bind(**inputs)
-    except TypeError:
-        return with_autograph(function)(next(iter(inputs.values())) if len(inputs) == 1 else dict(inputs))
-    return with_autograph(function)(**inputs)

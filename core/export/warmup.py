@@ -18,9 +18,7 @@ from . import export_pb2
 from .front import Front
 from .recorder import signature_inputs
 from .recording import encode_arrays
-from .settings import EXAMPLES_SIGNATURE, TENSOR_SIGNATURE
-
-WARMUP_FILE = os.path.join("assets.extra", "tf_serving_warmup_requests")
+from .settings import EXAMPLES_SIGNATURE, TENSOR_SIGNATURE, WARMUP_FILE
 
 _ROWS = 4
 _LISTS = {tf.int64: ("int64_list", 0), tf.float32: ("float_list", 0.0), tf.string: ("bytes_list", b"")}

@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 
 from ..arrays import Array
-from ..results.slice_table import is_overall
+from ..metrics.slice_table import is_overall
 from ..slicing.keys import OVERALL, slice_text
 from .rules import Rule
 

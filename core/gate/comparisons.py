@@ -3,12 +3,10 @@
 from dataclasses import dataclass, field
 
 from ..config.config_pb2 import EvalConfig
-from ..results.key_parts import KeyParts
-from ..results.slice_table import SliceTable
+from ..metrics.slice_table import SliceTable
+from ..slicing.key_parts import KeyParts
 from .cross_slices import cross_slices
 from .disparities import Disparity, measure_disparities
-
-__all__ = ["Comparisons", "Disparity", "compare_slices"]
 
 
 @dataclass(frozen=True)

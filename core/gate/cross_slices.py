@@ -8,10 +8,10 @@ import numpy as np
 from ..arrays import Array
 from ..config.config_pb2 import CrossSlicingSpec
 from ..errors import InputError
+from ..metrics.slice_table import SliceTable
 from ..metrics.sums import scalar_sum
 from ..metrics.values import Scalar
-from ..results.key_parts import KeyParts
-from ..results.slice_table import SliceTable
+from ..slicing.key_parts import KeyParts
 from ..slicing.specs import SliceSpec
 
 MAX_PAIRS = 1_000_000

@@ -11,8 +11,8 @@ from ..arrays import Array
 from ..config.config_pb2 import DisparitySpec, EvalConfig, MetricConfig, MetricsSpec
 from ..errors import InputError
 from ..metrics.keys import MetricKey
-from ..results.key_parts import KeyParts
-from ..results.slice_table import SliceTable
+from ..metrics.slice_table import SliceTable
+from ..slicing.key_parts import KeyParts
 from ..slicing.specs import SliceSpec
 from .estimates import Jackknifed
 from .naming import keys_named

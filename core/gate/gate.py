@@ -8,8 +8,8 @@ import numpy as np
 
 from ..arrays import Array
 from ..metrics.keys import MetricKey
-from ..results.key_parts import KeyParts
-from ..results.slice_table import SliceTable, is_overall, keys_at
+from ..metrics.slice_table import SliceTable, is_overall, keys_at
+from ..slicing.key_parts import KeyParts
 from ..slicing.keys import slice_text
 from ..slicing.specs import SliceSpec
 from .checks import Cause, Checks, RuleChecks

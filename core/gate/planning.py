@@ -24,8 +24,6 @@ from .gate import Gate, ScopedRule
 from .naming import keys_named, without_derived_diffs
 from .rules import Quantity, Rule
 
-__all__ = ["Gate", "check_thresholds", "complete_config", "plan_gate"]
-
 
 class Planned(Protocol):
     """A metric that will be computed. A graph's own has no place in the config."""

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from ..wording import counted
 from .checks import Cause, Checks
 
 NO_THRESHOLDS = "no thresholds"
@@ -33,11 +34,11 @@ class Verdict:
             return Verdict(False, NO_THRESHOLDS, has_thresholds=False)
         if failed:
             worst = checks.listed(1, "failed")[0].sentence
-            return Verdict(False, f"{failed:,} of {_checks(total)} failed. {worst}", checks=checks)
+            return Verdict(False, f"{failed:,} of {counted(total, 'check')} failed. {worst}", checks=checks)
         counts = {cause: checks.count_cause(cause) for cause in _NOT_JUDGED}
-        rest = "; ".join(f"{_checks(count)} {_NOT_JUDGED[cause]}" for cause, count in counts.items() if count)
+        rest = "; ".join(f"{counted(count, 'check')} {_NOT_JUDGED[cause]}" for cause, count in counts.items() if count)
         if passed:
-            return Verdict(True, f"{_checks(passed)} passed" + (f"; {rest}." if rest else "."), checks=checks)
+            return Verdict(True, f"{counted(passed, 'check')} passed" + (f"; {rest}." if rest else "."), checks=checks)
         # A first model has to be blessed for there ever to be a baseline. Otherwise no evidence earns no blessing.
         if counts[Cause.NO_BASELINE] == total:
             return Verdict(True, f"Nothing to compare with yet: {rest}.", checks=checks)
@@ -46,7 +47,3 @@ class Verdict:
     def failures(self, limit: int | None = None) -> list[str]:
         """The failed checks in plain words, worst first."""
         return [check.sentence for check in self.checks.listed(limit, "failed")]
-
-
-def _checks(count: int) -> str:
-    return f"{count:,} check" + "s" * (count != 1)

@@ -4,8 +4,8 @@ from .collections import get_node_in_graph as get_node_in_graph
 from .collections import get_node_map as get_node_map
 from .collections import get_node_map_in_graph as get_node_map_in_graph
 from .collections import get_node_wrapped_tensor_info as get_node_wrapped_tensor_info
-from .computation import Computation as Computation
-from .computation import serialize_computation as serialize_computation
+from .computations.computation import Computation as Computation
+from .computations.computation import serialize_computation as serialize_computation
 from .keys import decode_key as decode_key
 from .keys import encode_key as encode_key
 from .meta_graph import read_saved_model as read_saved_model

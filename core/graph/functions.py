@@ -6,8 +6,6 @@ from typing import Any
 
 from .installed import is_registered
 
-PYTHON_OPS = frozenset({"PyFunc", "PyFuncStateless", "EagerPyFunc"})
-
 # A node may call a function by using its name as the op. Op names are CamelCase; TF1 ends a function's with a hash.
 _FUNCTION_NAME = re.compile(r"[^A-Z].*|.*_[0-9A-Za-z]{8,}(_\d+)?")
 

@@ -12,10 +12,10 @@ from typing import Any
 
 from .dataflow import Dataflow, data_inputs, node_name
 from .eval_layout import EvalLayout
-from .functions import PYTHON_OPS, called_functions, library_of, named_functions
-from .nodes import component_names
+from .functions import called_functions, library_of, named_functions
+from .nodes import tensors_of
+from .op_kinds import PYTHON_OPS, VARIABLE_OPS
 
-_VARIABLES = frozenset({"Variable", "VariableV2", "VarHandleOp"})
 _ALIASES = frozenset({"Identity", "RefIdentity", "Switch", "RefSwitch", "Enter", "RefEnter"})
 _ADDERS = frozenset(
     {"AssignAdd", "AssignSub", "AssignAddVariableOp", "AssignSubVariableOp"}
@@ -47,13 +47,12 @@ def reads_batch(nodes: Iterable[Any], layout: EvalLayout) -> bool:
 def find_metric_state(graph_def: Any, layout: EvalLayout) -> MetricState:
     flow = Dataflow(graph_def.node)
     library = library_of(graph_def)
-    variables = {name: name for name, node in flow.nodes.items() if node.op in _VARIABLES}
-    predictions = [name for info in layout.predictions.values() for name in component_names(info)]
-    model = flow.upstream(predictions)[0]
+    variables = {name: name for name, node in flow.nodes.items() if node.op in VARIABLE_OPS}
+    model = flow.upstream(tensors_of(layout.predictions))[0]
     in_model = {node.name for node in model}
     written_by_model = {variable for variable, _ in _Body(model, variables, (), library).writes()}
     updating = {
-        name: [node for node in flow.upstream([ops.update])[0] if node.name not in in_model or node.op in _VARIABLES]
+        name: [node for node in flow.upstream([ops.update])[0] if node.name not in in_model or node.op in VARIABLE_OPS]
         for name, ops in layout.metrics.items()
     }
     written = {

@@ -3,6 +3,7 @@
 TensorFlow is imported only by what handles tensors, so that a graph's file can be read without it.
 """
 
+from collections.abc import Mapping
 from typing import Any
 
 from google.protobuf import any_pb2
@@ -92,6 +93,11 @@ def component_names(info: Any) -> list[str]:
     else:
         names = [info.name] if info.name else []
     return [tensor_name(name) for name in names]
+
+
+def tensors_of(*sides: Mapping[str, Any]) -> list[str]:
+    """The dense tensors behind the TensorInfos of these mappings, such as a signature's inputs. Each is named once."""
+    return list(dict.fromkeys(name for infos in sides for info in infos.values() for name in component_names(info)))
 
 
 def tensor_name(name: str) -> str:

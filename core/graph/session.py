@@ -20,9 +20,10 @@ from ..arrays import Array
 from ..errors import ModelError
 from .dataflow import Dataflow, node_name
 from .failure import message_of, summarize, translate
-from .functions import PYTHON_OPS, all_nodes, drop_unused_functions, library_of, missing_functions, missing_ops
+from .functions import all_nodes, drop_unused_functions, library_of, missing_functions, missing_ops
 from .meta_graph import asset_files, init_op_name
 from .nodes import tensor_name
+from .op_kinds import PYTHON_OPS
 
 _NO_CALLBACK = "graphgate_no_callback"
 

@@ -15,10 +15,11 @@ from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 from .. import storage
 from ..errors import InputError, ModelError
 from .dataflow import node_name
+from .editing import ancestors, clear_devices, free_name, nodes_by_name
 from .meta_graph import ASSETS_COLLECTION, INIT_OP_COLLECTIONS, INIT_OP_SIGNATURE, init_op_name
-from .nodes import component_names, tensor_info
-from .writer_nodes import TABLE_INITIALIZER_OPS, ancestors, clear_devices, free_name, nodes_by_name
-from .writer_variables import find_or_add_saver, save_variables
+from .nodes import tensor_info, tensors_of
+from .op_kinds import STATIC_TABLE_OPS, TABLE_INITIALIZER_OPS
+from .savers import find_or_add_saver, save_variables
 
 DEFAULT_SIGNATURE = "serving_default"
 PREDICT_METHOD = "tensorflow/serving/predict"
@@ -118,7 +119,7 @@ class SavedModelWriter:
             steps += [
                 op
                 for op in graph.get_operations()
-                if op.type in TABLE_INITIALIZER_OPS and op.inputs[0].op.type in ("HashTable", "HashTableV2")
+                if op.type in TABLE_INITIALIZER_OPS and op.inputs[0].op.type in STATIC_TABLE_OPS
             ]
         for collection in INIT_OP_COLLECTIONS:
             meta_graph.collection_def.pop(collection, None)
@@ -179,8 +180,7 @@ def signature_def(
         return {key: _tensor_info(graph, tensors[key], f'{side} "{key}" of signature "{name}"') for key in tensors}
 
     inputs, outputs = infos(inputs, "input"), infos(outputs, "output")
-    fed = {part for info in inputs.values() for part in component_names(info)}
-    needed = ancestors(graph.as_graph_def(), [part for info in outputs.values() for part in component_names(info)], fed)
+    needed = ancestors(graph.as_graph_def(), tensors_of(outputs), tensors_of(inputs))
     if unfed := sorted(node.name for node in needed.values() if node.op == "Placeholder"):
         raise InputError(f'the outputs of signature "{name}" need the placeholder "{unfed[0]}"; add it to the inputs')
     return SignatureDef(inputs=inputs, outputs=outputs, method_name=method)

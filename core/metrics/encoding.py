@@ -107,7 +107,7 @@ class Encoding:
         numbers, given = self._numbers(labels, self.label_name), labels.lengths
         if self.labels == "classes":
             multi_hot = np.zeros(scores.shape, bool)
-            multi_hot[np.repeat(np.arange(len(given)), given), self._class_ids(numbers, labels)] = True
+            multi_hot[labels.owners, self._class_ids(numbers, labels)] = True
             return Examples(scores, multi_hot)
         if self.labels == "class":
             numbers = self._class_ids(numbers, labels)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import product
 
+from ..config.binding import baseline_name
 from ..config.config_pb2 import EvalConfig, MetricsSpec
 from ..errors import InputError
 from .keys import MetricKey
@@ -37,7 +38,7 @@ def models_of(spec: MetricsSpec, config: EvalConfig) -> list[str]:
 class Expansion:
     def __init__(self, config: EvalConfig, profiles: Mapping[HeadName, Profile]) -> None:
         self._config, self._profiles = config, profiles
-        self._baseline = next((spec.name for spec in config.model_specs if spec.is_baseline), None)
+        self._baseline = baseline_name(config)
         self._meanings: dict[MetricKey, tuple[object, str]] = {}
         self._layouts: dict[MetricKey, object] = {}  # what two structured values must share to be subtracted
         self.planned: dict[PlannedMetric, None] = {}

@@ -10,7 +10,7 @@ from ..errors import BadRowsError, InputError
 from ..slicing.membership import Membership
 from .defaults import row_loss
 from .encoding import Encoding
-from .expansion import PlannedMetric, models_of, outputs_of
+from .expansion import models_of, outputs_of
 from .plan import MetricPlan
 from .profile import Profile
 from .reading import Reading
@@ -18,8 +18,6 @@ from .requests import Request, requests_of
 from .scored import HeadName, Scored
 from .selections import check_spec, selections
 from .statistics.base import FOLDS, Statistics
-
-__all__ = ["MetricPlan", "PlannedMetric", "check_metric_configs", "features_needed", "plan_metrics", "row_losses"]
 
 
 def check_metric_configs(config: EvalConfig) -> None:

@@ -87,7 +87,7 @@ class FeatureValues:
             found = f"has {lengths[wrong[0]]} value(s)" if lengths[wrong[0]] else "is missing"
             raise BadRowsError(wrong, f'the feature "{self.path[-1]}" {found}, but {metric} needs {expected[wrong[0]]}')
         if self.numeric and column.kind == "float" and len(wrong := np.flatnonzero(~np.isfinite(column.values))):
-            owners = np.unique(np.repeat(np.arange(len(lengths)), lengths)[wrong])
+            owners = np.unique(column.owners[wrong])
             value = column.values[wrong[0]]
             raise BadRowsError(owners, f'the feature "{self.path[-1]}" is {value}, but {metric} needs finite numbers')
 

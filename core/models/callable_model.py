@@ -55,7 +55,7 @@ class CallableModel(Model):
                     f"{suggest(feature, available)} (`input_features` in the model's spec maps inputs to features)"
                 )
         columns = tuple(dict.fromkeys(self._features.values()))
-        self.needs = Needs(self._style == _RECORDS, columns, batch_rows=self._splitter.limit)
+        self.needs = Needs(self._style == _RECORDS, columns)
 
     def run(self, batch: Batch, features: Collection[str] = (), outputs: Collection[str] | None = None) -> ModelOutput:
         if not len(batch):

@@ -34,7 +34,7 @@ class WithDerivedFeatures(Model):
 
         self.needs = Needs()
         for maker in makers:
-            self.needs |= replace(maker.needs, batch_rows=None)
+            self.needs |= maker.needs
         self.needs |= replace(
             model.needs,
             columns=tuple(name for name in model.needs.columns if name not in self._model_inputs),

@@ -5,10 +5,12 @@ from typing import Any
 
 import tensorflow as tf
 
-from .. import storage
 from ..errors import InputError, ModelError
 from ..graph.failure import summarize, translate
+from ..graph.local_folders import local_folder
 from ..graph.parsers import find_parsing
+from .keras_files import load_keras_file
+from .keras_function import KerasFunction
 from .tensors import to_eager, to_numpy
 
 _TENSOR_SPECS = (tf.TensorSpec, tf.SparseTensorSpec, tf.RaggedTensorSpec)
@@ -53,16 +55,12 @@ class EagerFunction:
 
 
 def open_keras_file(path: str) -> EagerFunction:
-    """Its inputs and outputs get the names that an export of it would have, so one config serves both."""
-    from ..export.keras_source import KerasSource, load_keras_file
-    from ..export.settings import SourceSettings
-
-    source = KerasSource(load_keras_file(path), SourceSettings())
-    return EagerFunction(path, source.call, source.specs)
+    function = KerasFunction(load_keras_file(path))
+    return EagerFunction(path, function, function.specs)
 
 
 def open_computation(path: str) -> EagerFunction:
-    from ..graph.computation import Computation
+    from ..graph.computations.computation import Computation
 
     computation = Computation.load(path)
     what = f"the computation {path}, of type {computation.type},"
@@ -78,7 +76,7 @@ def open_attribute(folder: str, tags: Iterable[str], name: str) -> EagerFunction
     """A `tf.function` or a layer that was saved as an attribute of the model, such as TFX's `tft_layer`."""
     what = f'the model\'s function "{name}"'
     try:
-        root = tf.saved_model.load(storage.local_folder(folder), list(tags))
+        root = tf.saved_model.load(local_folder(folder), list(tags))
     except (ValueError, RuntimeError, OSError, tf.errors.OpError) as error:
         raise ModelError(f"{what} does not load: {summarize(error)}") from error
     attribute = getattr(root, name)

@@ -10,7 +10,7 @@ import tensorflow as tf
 from ..arrays import Array
 from ..errors import ModelError
 from ..graph.eval_layout import EvalLayout
-from ..graph.nodes import component_names
+from ..graph.nodes import component_names, tensors_of
 from ..graph.session import GraphSession
 from .rows import join_rows
 from .tensors import assemble, to_rows
@@ -47,8 +47,7 @@ class EvalFunction:
             infos[key if list(layout.predictions) == ["predictions"] else f"predictions/{key}"] = info
         if layout.record_of_row:
             infos["input_refs"] = tf.compat.v1.TensorInfo(name=layout.record_of_row)
-        names = [name for info in infos.values() for name in component_names(info)]
-        chunks = self.chunks(tf.convert_to_tensor(examples, tf.string), names)
+        chunks = self.chunks(tf.convert_to_tensor(examples, tf.string), tensors_of(infos))
         if not layout.iterator_initializer:
             return {key: assemble(info, chunks[0]) for key, info in infos.items()}
         parts = {key: [to_rows(assemble(info, chunk)) for chunk in chunks] for key, info in infos.items()}

@@ -10,12 +10,12 @@ from ..arrays import Array
 from ..data.batch import Batch
 from ..data.column import Column
 from ..errors import InputError, ModelError, suggest
-from ..graph.nodes import component_names
+from ..graph.nodes import tensors_of
 from ..graph.parsers import find_parsing
 from .eval_function import EvalFunction
 from .feeding import record_needs, rows_per_call, take_records
 from .graph_metrics import Chunk, GraphMetrics, Replay
-from .model import Model, ModelOutput, Needs, Values
+from .model import Model, ModelOutput, Values
 from .rows import as_column, join_rows, row_count
 from .splitting import Splitter
 from .tensors import assemble, to_rows
@@ -31,12 +31,10 @@ class EvalGraphModel(Model):
         if not layout.predictions:
             raise ModelError("the eval graph names no predictions")
 
-        infos = [*layout.features.values(), *layout.labels.values(), *layout.predictions.values()]
-        wanted = [name for info in infos for name in component_names(info)]
+        wanted = tensors_of(layout.features, layout.labels, layout.predictions)
         parsing = find_parsing(function.session.graph_def, [*wanted, layout.iterator_initializer or layout.records])
-        limit = batch_rows or rows_per_call(parsing)
-        self.needs = record_needs(parsing) | Needs(batch_rows=limit)
-        self._splitter = Splitter(limit)
+        self.needs = record_needs(parsing)
+        self._splitter = Splitter(batch_rows or rows_per_call(parsing))
         self.graph_metrics = GraphMetrics(function, self._splitter) if layout.metrics else None
 
     def run(self, batch: Batch, features: Collection[str] = (), outputs: Collection[str] | None = None) -> ModelOutput:
@@ -45,8 +43,7 @@ class EvalGraphModel(Model):
             raise InputError(f'the eval graph has no prediction "{name}"; {suggest(name, layout.predictions)}')
         predicted = {name: layout.predictions[name] for name in (layout.predictions if outputs is None else outputs)}
         sliced = {name: layout.features[name] for name in features if name in layout.features}
-        infos = [*predicted.values(), *layout.labels.values(), *sliced.values()]
-        fetches = [name for info in infos for name in component_names(info)]
+        fetches = tensors_of(predicted, layout.labels, sliced)
         fetches += [layout.record_of_row] if layout.record_of_row else []
         fetches += self.graph_metrics.inputs if self.graph_metrics else []
 

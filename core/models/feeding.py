@@ -8,7 +8,8 @@ import tensorflow as tf
 
 from ..arrays import Array, splits_of
 from ..data.batch import Batch
-from ..data.column import Column, Kind
+from ..data.column import Column
+from ..data.examples import DTYPES
 from ..errors import BadRowsError, InputError
 from ..graph.parsers import Parsing
 from .casting import cast_numbers
@@ -18,7 +19,7 @@ from .tensors import RaggedValue, SparseValue
 _IMAGE_BATCH_ROWS = 64  # an encoded image says nothing of the memory that it takes once decoded
 _VALUES_PER_TENSOR = 16 << 20
 
-_KINDS: dict[Any, Kind] = {tf.int64: "int", tf.float32: "float", tf.string: "bytes"}
+_KINDS = {dtype: kind for kind, dtype in DTYPES.items()}
 
 
 def record_needs(parsing: Parsing) -> Needs:
@@ -79,7 +80,7 @@ class ColumnInput:
             return column
         values, lost = cast_numbers(column.values, self.dtype.as_numpy_dtype)
         if len(lost):
-            rows = np.unique(np.searchsorted(splits_of(column.lengths), lost, side="right") - 1)
+            rows = np.unique(column.owners[lost])
             problem = f"{self._subject} is {column.values[lost[0]]}, which {self._place} cannot hold"
             raise BadRowsError(rows, f"{problem} in its type, {self.dtype.name}")
         return Column(values, column.row_splits)
@@ -106,7 +107,7 @@ class ColumnInput:
             inner = (self._row_shape or [])[1:]
             splits = splits_of(lengths // math.prod(inner)).astype(self._spec.row_splits_dtype.as_numpy_dtype)
             return RaggedValue(values.reshape(-1, *inner), splits)
-        rows = np.repeat(np.arange(len(column)), lengths)
+        rows = column.owners
         indices = np.stack([rows, np.arange(len(rows)) - splits_of(lengths)[rows]], axis=1)
         width = lengths.max() if self._any_multiple else self._width
         return SparseValue(indices, values, np.array([len(column), width], np.int64))

@@ -6,7 +6,7 @@ something that has no row axis and cannot be recomputed from those, each slice's
 """
 
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from ..arrays import Array, expand_runs, splits_of
+from ..arrays import Array, expand_runs, groups_of, splits_of
 from ..errors import InputError, ModelError
 from ..graph.dataflow import node_name
 from ..graph.failure import RunError
@@ -148,10 +148,11 @@ class GraphMetrics:
         starts = splits_of(np.array([len(chunk.record_of_row) for chunk in replay.chunks]))
         chunk_of_pair = np.searchsorted(starts, membership.rows, side="right") - 1
         self._variables.clear()
-        for index, pairs in _groups(chunk_of_pair, np.arange(len(chunk_of_pair))):
+        for index, pairs in groups_of(chunk_of_pair):
             chunk = replay.chunks[index]
             sparse = [_SparseRows(names, chunk.tensors) for names in self._fed if names[1:]]
-            for slice_id, rows in _groups(membership.slices[pairs], membership.rows[pairs] - starts[index]):
+            for slice_id, members in groups_of(membership.slices[pairs]):
+                rows = np.sort(membership.rows[pairs[members]]) - starts[index]
                 feeds = {names[0]: chunk.tensors[names[0]][rows] for names in self._fed if not names[1:]}
                 for tensor in sparse:
                     feeds.update(tensor.take(rows))
@@ -165,9 +166,9 @@ class GraphMetrics:
         record_of_row = np.concatenate([chunk.record_of_row for chunk in replay.chunks])
         rows_of_record = np.bincount(record_of_row)
         self._variables.clear()
-        for slice_id, rows in _groups(membership.slices, membership.rows):
-            records = np.unique(record_of_row[rows])
-            if rows_of_record[records].sum() != len(rows):
+        for slice_id, members in groups_of(membership.slices):
+            records = np.unique(record_of_row[membership.rows[members]])
+            if rows_of_record[records].sum() != len(members):
                 raise InputError(
                     "the metrics inside the eval graph can only be computed for whole records, and the rows of one "
                     "record fall in different slices; slice on features that a record's rows share, or set "
@@ -196,10 +197,3 @@ class _SparseRows:
         indices[:, 0] = np.repeat(np.arange(len(rows)), self._lengths[rows])
         shape[0] = len(rows)
         return dict(zip(self._names, (indices, self._values[entries], shape), strict=True))
-
-
-def _groups(ids: Array, items: Array) -> Iterator[tuple[int, Array]]:
-    """Each id that occurs, with its items in rising order."""
-    order = np.lexsort((items, ids))
-    present, starts = np.unique(ids[order], return_index=True)
-    return zip(present.tolist(), np.split(items[order], starts[1:]), strict=True)

@@ -6,9 +6,9 @@ from typing import Any
 
 from tensorflow.core.protobuf import meta_graph_pb2
 
-from .. import storage
 from ..errors import InputError, ModelError, suggest
 from ..graph.eval_layout import EVAL_SIGNATURE, EVAL_TAG, eval_generation, read_eval_layout
+from ..graph.local_folders import local_folder
 from ..graph.meta_graph import read_saved_model, select_meta_graph, signature_defs, tag_set, tags_of
 from ..graph.nodes import tensor_name
 from ..graph.repairs import repair
@@ -43,7 +43,7 @@ class LoadedModel:
         self.signatures: dict[str, Any] = _Signatures()
         try:
             self.repairs = tuple(repair(meta_graph))
-            self.session = GraphSession(meta_graph, storage.local_folder(folder))
+            self.session = GraphSession(meta_graph, local_folder(folder))
             definitions = signature_defs(meta_graph)
             if eval_generation(meta_graph):  # its signature, if it has one, lists inputs that are not to be fed
                 definitions.pop(EVAL_SIGNATURE, None)

@@ -10,12 +10,12 @@ from typing import cast
 
 from .. import storage
 from ..artifacts import hash_folder
+from ..artifacts.versions import GRAPH_FILES, holds_graph
 from ..errors import InputError
 
 SERVING_FOLDER = "Format-Serving"
 EVAL_FOLDER = "Format-TFMA"
 
-_GRAPH_FILES = ("saved_model.pb", "saved_model.pbtxt")
 # Each with the name that TFX used before 0.29.
 _SERVING_FOLDERS = (SERVING_FOLDER, "serving_model_dir")
 _EVAL_FOLDERS = (EVAL_FOLDER, "eval_model_dir")
@@ -38,17 +38,17 @@ def find_saved_model(path: str | os.PathLike[str], eval_graph: bool = False) -> 
     Of an artifact's two models, `eval_graph` picks the one to prefer.
     """
     path = os.fspath(path)
-    if _holds_graph(path):
+    if holds_graph(path):
         return path
     if not storage.exists(path):
         raise InputError(f"the model {path} does not exist")
     if not storage.is_folder(path):
-        if os.path.basename(path) in _GRAPH_FILES:
+        if os.path.basename(path) in GRAPH_FILES:
             return os.path.dirname(path) or "."
         raise InputError(f"{path} is not a SavedModel folder{_advice([path])}")
 
     files = [storage.relative(file.path, path) for file in storage.list_files(path)]
-    folders = {tuple(parts[:-1]) for parts in (file.split("/") for file in files) if parts[-1] in _GRAPH_FILES}
+    folders = {tuple(parts[:-1]) for parts in (file.split("/") for file in files) if parts[-1] in GRAPH_FILES}
     for name in _EVAL_FOLDERS + _SERVING_FOLDERS if eval_graph else _SERVING_FOLDERS + _EVAL_FOLDERS:
         if inside := {folder for folder in folders if folder[0] == name}:
             return storage.join(path, *_newest(path, inside))
@@ -71,10 +71,6 @@ def model_hash(path: str | os.PathLike[str]) -> str:
         with storage.open_read(location) as file:
             return hashlib.file_digest(cast(BufferedReader, file), "sha256").hexdigest()
     return hash_folder(find_saved_model(location))
-
-
-def _holds_graph(folder: str) -> bool:
-    return any(storage.exists(storage.join(folder, name)) for name in _GRAPH_FILES)
 
 
 def _newest(path: str, folders: set[tuple[str, ...]]) -> tuple[str, ...]:

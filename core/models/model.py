@@ -9,6 +9,7 @@ from ..arrays import Array
 from ..config.config_pb2 import MetricConfig
 from ..data.batch import Batch
 from ..data.column import Column, Kind
+from ..data.request import ReadRequest
 
 if TYPE_CHECKING:
     from .graph_metrics import GraphMetrics
@@ -28,7 +29,6 @@ class Needs:
     columns: tuple[str, ...] = ()
     text_columns: tuple[str, ...] = ()  # those of the columns that feed string inputs
     record_kinds: Mapping[str, Kind] = field(default_factory=dict)  # the features that the model's own parser reads
-    batch_rows: int | None = None  # the most rows that it takes in one call; `run` cuts larger batches itself
     lines: bool = False  # the records that it parses are lines of CSV, not tf.Examples
 
     def __or__(self, other: "Needs") -> "Needs":
@@ -37,9 +37,11 @@ class Needs:
             tuple(dict.fromkeys(self.columns + other.columns)),
             tuple(dict.fromkeys(self.text_columns + other.text_columns)),
             {**other.record_kinds, **self.record_kinds},
-            min(filter(None, (self.batch_rows, other.batch_rows)), default=None),
             self.lines or other.lines,
         )
+
+    def read_request(self) -> ReadRequest:
+        return ReadRequest(self.columns, self.records, text_columns=self.text_columns, record_kinds=self.record_kinds)
 
 
 @dataclass(frozen=True)

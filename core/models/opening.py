@@ -11,8 +11,6 @@ from .model import Model
 from .modules import import_modules
 from .source import ModelSource
 
-__all__ = ["ModelSource", "open_model"]
-
 _MODELS_KEPT = 8
 
 _opening = threading.Lock()

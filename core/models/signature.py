@@ -10,7 +10,7 @@ from tensorflow.core.protobuf import struct_pb2
 from tensorflow.python.saved_model import nested_structure_coder
 
 from ..errors import InputError, suggest
-from ..graph.nodes import component_names, type_spec
+from ..graph.nodes import component_names, tensors_of, type_spec
 from ..graph.parsers import Parsing, find_parsing
 from ..graph.session import GraphSession
 from .casting import cast_numbers
@@ -67,9 +67,8 @@ class Signature:
 
     @cached_property
     def parsing(self) -> Parsing:
-        wanted = [name for info in self._outputs.values() for name in component_names(info)]
         fed = {name for names in self._tensors.values() for name in names}
-        return find_parsing(self._session.graph_def, wanted, fed)
+        return find_parsing(self._session.graph_def, tensors_of(self._outputs), fed)
 
     def _spec(self, info: Any) -> Any:
         """The graph knows a dense tensor best: old signatures leave out shapes, or give wrong ones."""

@@ -5,12 +5,12 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from .. import storage
+from ..config.binding import STORED_MODEL_TYPE
 from ..config.config_pb2 import ModelSpec
 from ..errors import InputError, suggest
 from .locating import find_saved_model, is_import_path, is_keras_file
 
 EVAL_MODEL_TYPE = "tfma_eval"
-STORED_MODEL_TYPE = "materialized_prediction"
 
 _MODEL_TYPES = ("tf_generic", "tf_keras", "tf_estimator", EVAL_MODEL_TYPE, STORED_MODEL_TYPE)
 _REFUSED_TYPES = {"tf_lite": "TFLite", "tf_js": "TensorFlow.js (TFJS)"}

@@ -8,7 +8,7 @@ from ..errors import InputError, ModelError
 from ..graph.dataflow import node_name
 from ..graph.eval_layout import EVAL_SIGNATURE, eval_generation, read_eval_layout
 from ..graph.meta_graph import signature_defs, tags_of
-from ..graph.nodes import component_names
+from ..graph.nodes import tensors_of
 from ..graph.parsers import find_parsing
 from .choosing import choose_meta_graph, choose_signature
 from .model import usual_output
@@ -58,8 +58,7 @@ def _signature(meta_graph: Any) -> tuple[list[str], list[str], None]:
     except InputError:
         name = min(signatures)
     inputs, outputs = signatures[name].inputs, signatures[name].outputs
-    fed, wanted = ([n for info in side.values() for n in component_names(info)] for side in (inputs, outputs))
-    parsed = find_parsing(meta_graph.graph_def, wanted, fed).features
+    parsed = find_parsing(meta_graph.graph_def, tensors_of(outputs), tensors_of(inputs)).features
     lines = [f"signature_name: {_quote(name)}{_choices(list(signatures))}", 'label_key: "LABEL"']
     if len(outputs) > 1:
         output = usual_output(list(outputs)) or min(outputs)

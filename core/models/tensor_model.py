@@ -76,7 +76,6 @@ class TensorModel(Model):
         self.needs = Needs(
             columns=tuple(dict.fromkeys(fed.feature for fed in self._inputs.values())),
             text_columns=tuple(fed.feature for fed in self._inputs.values() if fed.dtype == tf.string),
-            batch_rows=limit,
         )
         if self._record_input is not None:
             self.needs |= record_needs(function.parsing)

@@ -1,4 +1,4 @@
-"""The names of an evaluation's files, and which of them a config may turn off.
+"""The names of an evaluation's own files, and which of them a config may turn off.
 
 TFMA's loaders read every file that starts with `metrics`, `plots`, `validations` or `attributions`, so no other may.
 """
@@ -8,14 +8,12 @@ from collections.abc import Iterable
 from ..errors import InputError, suggest
 
 RESULTS = "results.parquet"
-VERDICT = "verdict.json"
-BLESSED = "BLESSED"
-NOT_BLESSED = "NOT_BLESSED"
-REPORT = "report.html"
 
 METRICS = "metrics"
 PLOTS = "plots"
 VALIDATIONS = "validations"
+SET_ASIDE = "set_aside_rows.jsonl"
+DISCOVERED = "discovered_slices.json"
 EVAL_CONFIG = "eval_config.json"
 
 # TFMA's names. The last two are never written, so turning them off is always honoured.

@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 
 from .. import storage
 from ..artifacts import Artifact
+from ..artifacts.names import REPORT, VERDICT
 from ..errors import InputError
 from . import layout
 from .metric_table import KEY_FIELDS, SCHEMA, SLICE_FIELDS
@@ -95,10 +96,10 @@ class Evaluation:
 
     def _repr_html_(self) -> str:
         """In a notebook, the report. The frame keeps its script and styles apart from the notebook's."""
-        if self.artifact is None or layout.REPORT not in self.artifact.files or self._was_replaced():
+        if self.artifact is None or REPORT not in self.artifact.files or self._was_replaced():
             verdict = f"{'Blessed' if self.blessed else 'Not blessed'}: {self.reason}"
             return f"<p>{html.escape(verdict)}</p>{self.metrics.to_html(max_rows=30)}"
-        page = html.escape(storage.read_bytes(storage.join(self.path, layout.REPORT)).decode())
+        page = html.escape(storage.read_bytes(storage.join(self.path, REPORT)).decode())
         return (
             f'<iframe title="graphgate report" srcdoc="{page}" sandbox="allow-scripts allow-downloads" '
             'style="width: 100%; height: 900px; border: 0"></iframe>'
@@ -118,7 +119,7 @@ def load_evaluation(path: str | os.PathLike[str]) -> Evaluation:
     else:
         artifact = Artifact.open(folder, "Evaluation")
         artifact.verify()
-        content = storage.read_bytes(storage.join(folder, layout.VERDICT))
+        content = storage.read_bytes(storage.join(folder, VERDICT))
         verdict = summary_of(content)
         parts = [_read_part(folder, name) for name in sorted(artifact.files) if name.startswith(f"{layout.RESULTS}/")]
         metrics = pa.concat_tables([SCHEMA.empty_table(), *parts])
@@ -132,7 +133,7 @@ def _is_tfma_folder(folder: str) -> bool:
     return (
         storage.is_folder(folder)
         and Artifact.find(folder) is None
-        and not {layout.VERDICT, layout.RESULTS} & set(storage.list_names(folder))
+        and not {VERDICT, layout.RESULTS} & set(storage.list_names(folder))
         and any(shard_names(folder, stem) for stem in (layout.METRICS, layout.PLOTS, layout.VALIDATIONS))
     )
 

@@ -8,9 +8,9 @@ import pyarrow as pa
 from ..arrays import Array
 from ..arrow_buffers import coded, number_column, text_column
 from ..metrics.keys import MetricKey
+from ..metrics.slice_table import SliceTable
 from ..metrics.values import Structured, Vector
 from .slice_names import name_columns
-from .slice_table import SliceTable
 
 SLICE_FIELDS = [(name, pa.string()) for name in ("slice", "slice_values", "baseline_slice", "baseline_slice_values")]
 KEY_FIELDS = [

@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 
 from ..arrow_buffers import digits, joined, joined_runs, patched, take, text_column
+from ..slicing.key_parts import KeyParts
 from ..slicing.keys import OVERALL, slice_text, value_text
 from .json_text import json_number, json_strings, needing_escapes
-from .key_parts import KeyParts
 
 
 def name_columns(keys: Sequence[bytes]) -> tuple[pa.Array, pa.Array]:

@@ -9,6 +9,7 @@ import pyarrow as pa
 from google.protobuf import json_format
 from google.protobuf.message import Message
 
+from ..arrays import distinct_pairs
 from ..arrow_buffers import coded, content_of, joined, joined_runs, patched, take, text_column
 from ..config.config_pb2 import CrossSlicingSpec, EvalConfig, EvalRun, MetricThreshold, SlicingSpec
 from ..gate.checks import MAX_SENTENCES, Cause, RuleChecks
@@ -91,7 +92,7 @@ def _by_slice(groups: list[tuple[pa.Array, pa.Array]]) -> bytes:
     keys, failures = (pa.concat_arrays(columns) for columns in zip(*groups, strict=True))
     (key_ids, keys), (failure_ids, failures) = coded(keys), coded(failures)
     # Distinct pairs, as a threshold's absolute and relative parts are one failure.
-    key_ids, failure_ids = np.divmod(np.unique(key_ids * len(failures) + failure_ids), max(len(failures), 1))
+    key_ids, failure_ids = distinct_pairs(key_ids, failure_ids, len(failures))
     listed = joined_runs(take(failures, failure_ids), np.searchsorted(key_ids, np.arange(len(keys) + 1)))
     return content_of(nested_each(2, joined(keys, listed)))[0].tobytes()
 

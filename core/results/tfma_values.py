@@ -9,6 +9,7 @@ import pyarrow as pa
 from ..arrays import Array, expand_runs
 from ..arrow_buffers import joined, joined_runs, take
 from ..metrics.keys import MetricKey
+from ..metrics.slice_table import SliceTable
 from ..metrics.values import (
     CalibrationHistogram,
     ClassConfusion,
@@ -19,7 +20,6 @@ from ..metrics.values import (
     Vector,
 )
 from .results_pb2 import ArrayValue, ConfidenceInterval, MetricsForSlice, PlotsForSlice
-from .slice_table import SliceTable
 from .tfma_keys import (
     CALIBRATION_PLOT,
     CONFUSION_MATRIX_PLOT,

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from ..arrays import Array
 from ..arrow_buffers import content_of, cut, joined
+from ..varints import padded_varints
 
 _VARINT, _FIXED64, _DELIMITED = 0, 1, 2
 
@@ -35,7 +36,7 @@ def nested(field: int, content: bytes) -> bytes:
 
 def nested_each(field: int, contents: pa.Array) -> pa.Array:
     """`nested`, for a column of messages of any lengths."""
-    lengths = _varints(np.diff(content_of(contents)[1]))
+    lengths = Template((padded_varints(np.diff(content_of(contents)[1])),))
     return joined(varint(field << 3 | _DELIMITED), lengths.to_column(len(contents)), contents)
 
 
@@ -99,16 +100,7 @@ def packed_doubles(field: int, values: Array) -> Template:
 
 
 def integers(field: int, values: Array) -> Template:
-    return Template.constant(varint(field << 3 | _VARINT)) + _varints(values)
-
-
-def _varints(values: Array) -> Template:
-    """As wide as the widest of them needs. Parsers accept the padding."""
-    unsigned = values.astype(np.int64).view(np.uint64)
-    width = len(varint(int(unsigned.max(initial=0))))
-    groups = (unsigned[..., None] >> np.arange(0, 7 * width, 7, dtype=np.uint64)).astype(np.uint8) & 0x7F
-    groups[..., :-1] |= 0x80
-    return Template((groups,))
+    return Template.constant(varint(field << 3 | _VARINT)) + Template((padded_varints(values),))
 
 
 def _bytes_of(values: Array) -> Array:

@@ -6,16 +6,17 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from .. import storage
+from ..artifacts.names import BLESSED, NOT_BLESSED, VERDICT
 from ..config.config_pb2 import EvalConfig
 from ..gate.comparisons import Comparisons
 from ..gate.verdict import Verdict
 from ..metrics.keys import MetricKey
+from ..metrics.slice_table import SliceTable
 from ..metrics.values import MetricValues, Structured
 from . import layout
 from .facts import RunFacts
 from .metric_table import metric_table
 from .records import frame_records
-from .slice_table import SliceTable
 from .tfma_summary import eval_run_json, validation_result
 from .tfma_values import metric_records, plot_records
 from .verdict_file import verdict_json
@@ -39,10 +40,10 @@ def write_summary(
     """Writes what needs all the slices: the verdict, its marker and the cross slices. Returns the files' names."""
     disabled = config.options.disabled_outputs.values
     names = [
-        _write(folder, layout.VERDICT, verdict_json(verdict, comparisons, facts)),
+        _write(folder, VERDICT, verdict_json(verdict, comparisons, facts)),
         _write(
             folder,
-            layout.BLESSED if verdict.blessed else layout.NOT_BLESSED,
+            BLESSED if verdict.blessed else NOT_BLESSED,
             [f"{verdict.reason}\n".encode(errors="backslashreplace")],
         ),
     ]

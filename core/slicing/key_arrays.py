@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..arrays import Array, splits_of
-from ..arrow_buffers import TEXT, cut, joined, text_column
+from ..arrays import Array
+from ..arrow_buffers import TEXT, joined, text_column
+from ..varints import shortest_varints
 from .keys import SliceValue, encode_key
 
 
@@ -16,7 +16,7 @@ def encode_keys(feature: str, values: Array) -> pa.Array:
         return _with_heads(feature, pa.array(values, TEXT), bytes)
     if values.dtype.kind == "f":
         return text_column([encode_key([(feature, value)]) for value in values.tolist()])
-    return _with_heads(feature, _varints(values), lambda length: -1 if length == 10 else 128 ** (length - 1))
+    return _with_heads(feature, shortest_varints(values), lambda length: -1 if length == 10 else 128 ** (length - 1))
 
 
 def _with_heads(feature: str, tails: pa.Array, value_of_length: Callable[[int], SliceValue]) -> pa.Array:
@@ -26,13 +26,3 @@ def _with_heads(feature: str, tails: pa.Array, value_of_length: Callable[[int], 
         encode_key([(feature, value_of_length(length))])[: -length or None] for length in lengths.dictionary.to_pylist()
     ]
     return joined(text_column(heads).take(lengths.indices), tails)
-
-
-def _varints(values: Array) -> pa.Array:
-    """Each in its shortest form, as protobuf writes it."""
-    shifted = values.astype(np.int64).view(np.uint64)[:, None] >> np.arange(0, 64, 7, dtype=np.uint64)
-    used = shifted > 0
-    used[:, 0] = True
-    octets = shifted.astype(np.uint8) & 0x7F
-    octets[:, :-1] |= used[:, 1:].view(np.uint8) << 7
-    return cut(octets[used], splits_of(used.sum(axis=1)))

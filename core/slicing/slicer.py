@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..arrays import Array, expand_runs, splits_of
+from ..arrays import Array, distinct_pairs, expand_runs, splits_of
 from ..arrow_buffers import joined
 from ..data.column import Column
 from ..errors import InputError
@@ -47,15 +47,14 @@ def _facet_column(facet: Facet, column: Column) -> tuple[Column, pa.Array]:
         codes, values = column.coded()
         values = values.astype(np.int64) if values.dtype == bool else values
     if column.row_splits is not None or facet.value is not None:
-        owners = np.repeat(np.arange(len(column)), column.lengths)
+        owners = column.owners
         if facet.value is not None:
             admitted = np.array([facet.admits(value) for value in values.tolist()], bool)
             kept = admitted[codes]
             owners, codes = owners[kept], (np.cumsum(admitted) - 1)[codes[kept]]
             values = values[admitted]
         if (owners[1:] == owners[:-1]).any():
-            pairs = np.sort(owners * len(values) + codes)
-            owners, codes = np.divmod(pairs[np.diff(pairs, prepend=-1) > 0], len(values))
+            owners, codes = distinct_pairs(owners, codes, len(values))
         coded = Column.from_lengths(codes, np.bincount(owners, minlength=len(column)))
     else:
         coded = Column(codes)
@@ -67,9 +66,7 @@ def _buckets(facet: Facet, column: Column) -> Array:
         return np.zeros(0, np.int64)
     if column.kind == "bytes":
         raise InputError(f'feature_ranges needs numbers, but "{facet.feature}" holds text; use feature_keys')
-    # In the feature's own precision, so that a stored 0.7 is not below the boundary 0.7.
-    edges = np.array(facet.boundaries, column.values.dtype if column.kind == "float" else np.float64)
-    return np.where(np.isnan(column.values), len(edges) + 1, np.searchsorted(edges, column.values, side="right"))
+    return column.buckets(facet.boundaries)
 
 
 def _cross(spec: SliceSpec, facets: list[tuple[Column, pa.Array]], size: int) -> tuple[pa.Array, Array, Array]:

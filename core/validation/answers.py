@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, expand_runs
+from ..arrays import Array, expand_runs, splits_of
 from ..data.column import Column
 from ..models.rows import as_column
 from ..models.tensors import to_rows
@@ -47,7 +47,7 @@ def first_not_finite(column: Column) -> tuple[int, Any] | None:
     if column.kind == "bytes" or column.values.dtype.kind not in "fc":
         return None
     bad = np.flatnonzero(~np.isfinite(column.values))
-    return (_row_of(column, bad[0]), column.values[bad[0]]) if len(bad) else None
+    return (int(column.owners[bad[0]]), column.values[bad[0]]) if len(bad) else None
 
 
 def first_difference(got: Column, expected: Column, tolerance: float, padded: bool = False) -> Difference | None:
@@ -72,16 +72,12 @@ def first_difference(got: Column, expected: Column, tolerance: float, padded: bo
     if same.all():
         return None
     position = int(np.argmin(same))
-    return Difference(_row_of(got, position), _spell(ours[position]), _spell(theirs[position]))
+    return Difference(int(got.owners[position]), _spell(ours[position]), _spell(theirs[position]))
 
 
 def _cut(column: Column, lengths: Array) -> Column:
-    starts = np.cumsum(column.lengths) - column.lengths
+    starts = splits_of(column.lengths)[:-1]
     return Column.from_lengths(column.values[expand_runs(starts, lengths)], lengths, column.vocabulary)
-
-
-def _row_of(column: Column, position: int) -> int:
-    return int(position if column.row_splits is None else np.searchsorted(column.row_splits, position, "right") - 1)
 
 
 def _spell(value: Any) -> str:

@@ -7,10 +7,9 @@ import tensorflow as tf
 
 from ..errors import InputError, ModelError
 from ..graph.checks.findings import Code, Finding
-from ..graph.checks.subject import tensors_of
 from ..graph.eval_layout import EVAL_SIGNATURE, eval_generation
 from ..graph.meta_graph import read_saved_model, select_meta_graph, signature_defs, tags_of
-from ..graph.nodes import type_spec
+from ..graph.nodes import tensors_of, type_spec
 from ..graph.parsers import ParsedFeature, find_parsing
 
 

@@ -13,6 +13,7 @@ from ..graph.checks.file_access import FILE_OPS
 from ..graph.checks.findings import Code, Finding
 from ..graph.checks.static import check_graph
 from ..graph.eval_layout import EVAL_TAG, eval_generation, read_eval_layout
+from ..graph.local_folders import local_folder
 from ..graph.meta_graph import read_saved_model, select_meta_graph, signature_defs, tag_set, tags_of
 from ..models.locating import find_saved_model
 from .sandbox import Limits, Runtime, Sandbox
@@ -103,7 +104,7 @@ def _find_eval_graph(path: str, folder: str, saved_model: Any) -> tuple[str, Any
 
 
 def _check(graph: Graph, meta_graph: Any, settings: Settings) -> list[Finding]:
-    findings = check_graph(storage.local_folder(graph.folder), meta_graph, settings.allow_ops)
+    findings = check_graph(local_folder(graph.folder), meta_graph, settings.allow_ops)
     if eval_generation(meta_graph) and not any(finding.code == str(Code.GRAPH_MALFORMED) for finding in findings):
         try:
             read_eval_layout(meta_graph)

@@ -11,11 +11,10 @@ import tensorflow as tf
 from ..arrays import Array
 from ..errors import ModelError
 from ..graph.checks.findings import Code, Notes
-from ..graph.checks.subject import tensors_of
 from ..graph.eval_layout import EVAL_SIGNATURE, eval_generation, read_eval_layout
 from ..graph.functions import all_nodes
 from ..graph.meta_graph import signature_defs
-from ..graph.nodes import type_spec
+from ..graph.nodes import tensors_of, type_spec
 from ..graph.parsers import Parsing, find_parsing
 from ..models.eval_function import EvalFunction
 from ..models.signature import Signature, composite_specs

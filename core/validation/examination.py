@@ -88,9 +88,7 @@ class Examination:
             raise InputError(f"the examples feed nothing of the model: {why or 'it has no signature with an input'}")
         for place, reason in unfed.items():
             self.notes.add(Code.SIGNATURE_NOT_FED, place, reason, "warning")
-        return ReadRequest(
-            needs.columns, needs.records, text_columns=needs.text_columns, record_kinds=needs.record_kinds
-        )
+        return needs.read_request()
 
     def add(self, batch: Batch) -> None:
         """Raises InputError for a row that cannot be read, or from which no request can be made."""

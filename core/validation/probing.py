@@ -7,12 +7,12 @@ from functools import partial
 
 import numpy as np
 
-from .. import storage
 from ..arrays import Array
 from ..config.input_pb2 import InputOptions
 from ..data.dataset import Dataset, open_dataset
 from ..export.recording import Recording
 from ..graph.checks.findings import Code, Notes, errors_in
+from ..graph.local_folders import local_folder
 from .agreement import check_agreement, choose_partner
 from .candidate import Candidate
 from .endpoint import Endpoint, SignatureEndpoint
@@ -66,7 +66,7 @@ class Probe:
         signatures = {e.name: e for e in examination.endpoints if isinstance(e, SignatureEndpoint)}
         if self.recording:  # first, as the source model was fresh too
             replay_recording(self.recording, signatures, self.notes, examination.examiner)
-        warmups = replay_warmup(storage.local_folder(self.candidate.graph.folder), signatures, self.notes)
+        warmups = replay_warmup(local_folder(self.candidate.graph.folder), signatures, self.notes)
         if self.dataset:
             self._call_with_examples(examination, self.dataset)
         for endpoint in filter(None, [*examination.endpoints, examination.companion]):

@@ -13,12 +13,12 @@ from ..arrays import Array
 from ..errors import InputError, ModelError
 from ..export.export_pb2 import WarmupLog
 from ..export.recording import Recording
+from ..export.settings import WARMUP_FILE
 from ..graph.checks.findings import Code, Notes
 from .answers import by_first_axis, first_difference
 from .endpoint import SignatureEndpoint
 from .examiner import Examiner
 
-_WARMUP_FILE = "assets.extra/tf_serving_warmup_requests"
 _MOST_WARMUP_REQUESTS = 1000  # TF Serving's limit
 
 Signatures = Mapping[str, SignatureEndpoint]
@@ -57,12 +57,12 @@ def replay_warmup(folder: str, signatures: Signatures, notes: Notes) -> dict[str
                 worked.setdefault(name, inputs)
             number += 1
     except (tf.errors.OpError, UnicodeDecodeError, DecodeError, InputError, ModelError) as error:
-        notes.add(Code.WARMUP_FAILED, _WARMUP_FILE, f"request {number} fails: {error}")
+        notes.add(Code.WARMUP_FAILED, WARMUP_FILE, f"request {number} fails: {error}")
     return worked
 
 
 def _warmup_records(folder: str) -> Iterator[bytes]:
-    path = os.path.join(folder, _WARMUP_FILE)
+    path = os.path.join(folder, WARMUP_FILE)
     if os.path.isfile(path):
         yield from tf.data.TFRecordDataset(path).as_numpy_iterator()
 

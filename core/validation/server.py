@@ -8,11 +8,11 @@ import numpy as np
 import tensorflow as tf
 from tensorflow.python.framework.errors_impl import exception_type_from_error_code
 
-from .. import storage
 from ..arrays import Array
 from ..errors import ModelError
 from ..graph.checks.findings import Code, Finding
 from ..graph.failure import translate
+from ..graph.local_folders import local_folder
 from ..graph.meta_graph import read_saved_model, select_meta_graph
 from ..graph.nodes import tensor_name
 from .child.messages import Fetched, TensorFlowError
@@ -53,7 +53,7 @@ class Server:
         try:
             self.meta_graph = graph.read()
             self.graph_def = self.meta_graph.graph_def
-            self.load_seconds: float = self._ask("load", storage.local_folder(graph.folder), graph.tags)
+            self.load_seconds: float = self._ask("load", local_folder(graph.folder), graph.tags)
         except BaseException as error:
             self.sandbox.close()
             if isinstance(error, TensorFlowError):

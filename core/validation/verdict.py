@@ -6,13 +6,13 @@ from dataclasses import asdict, dataclass, replace
 
 from .. import storage
 from ..artifacts import Artifact, Draft
+from ..artifacts.names import INFRA_BLESSED, INFRA_NOT_BLESSED, VERDICT
 from ..errors import InputError
 from ..graph.checks.findings import Finding, distinct, errors_in
 from ..models.locating import model_hash
+from ..wording import counted
 from .measurements import Measurements
 from .settings import Settings
-
-VERDICT_FILE = "verdict.json"
 
 
 @dataclass(frozen=True)
@@ -44,8 +44,8 @@ class Verdict:
             "settings": {name: getattr(self.settings, name) for name in Settings.__dataclass_fields__},
         }
         files = {
-            VERDICT_FILE: json.dumps(content, indent=2).encode() + b"\n",
-            "INFRA_BLESSED" if blessed else "INFRA_NOT_BLESSED": b"",
+            VERDICT: json.dumps(content, indent=2).encode() + b"\n",
+            INFRA_BLESSED if blessed else INFRA_NOT_BLESSED: b"",
         }
         for name, data in files.items():
             storage.write_bytes(storage.join(draft.folder, name), data)
@@ -53,13 +53,9 @@ class Verdict:
 
     def _reason(self, findings: list[Finding]) -> str:
         if errors := errors_in(findings):
-            more = f" (and {_count(len(errors) - 1, 'more error')})" if errors[1:] else ""
+            more = f" (and {counted(len(errors) - 1, 'more error')})" if errors[1:] else ""
             return f"{errors[0].code} at {errors[0].place}: {errors[0].message}{more}"
         called, rows = len(self.measurements.latency), self.measurements.examples
-        done = f"the model loads, and {_count(called, 'signature')} answered" if called else "the model loads"
-        done += f" ({_count(rows, 'example')})" if rows else " (no examples were given)" if called else ""
-        return done + (f", with {_count(len(findings), 'warning')}" if findings else "")
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+        done = f"the model loads, and {counted(called, 'signature')} answered" if called else "the model loads"
+        done += f" ({counted(rows, 'example')})" if rows else " (no examples were given)" if called else ""
+        return done + (f", with {counted(len(findings), 'warning')}" if findings else "")

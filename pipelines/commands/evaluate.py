@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace, beam_args: list[str]) -> int:
     from ...components.evaluator import Evaluator
-    from ..terminal import progress_bar
+    from ..terminal.text import progress_bar
 
     evaluator = Evaluator(
         examples=args.examples[0] if len(args.examples) == 1 else args.examples,
@@ -39,7 +39,7 @@ def run(args: argparse.Namespace, beam_args: list[str]) -> int:
     )
     with progress_bar() as progress:
         artifact = evaluator.run(args.output, beam_args, progress)
-    from ..closing_table import show_evaluation
+    from ..terminal.evaluation import show_evaluation
 
     show_evaluation(artifact)
     return 3 if artifact.properties["has_thresholds"] and not artifact.blessed else 0

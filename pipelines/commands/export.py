@@ -1,12 +1,8 @@
 """Write a trained model as a Model artifact, ready to validate, evaluate and serve."""
 
 import argparse
-from typing import TYPE_CHECKING
 
 from .pairs import parse_pairs
-
-if TYPE_CHECKING:
-    from ...core.artifacts import Artifact
 
 TAKES_BEAM_FLAGS = True
 
@@ -33,6 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace, beam_args: list[str]) -> int:
     from ...components.exporter import Exporter
+    from ..terminal.export import show_export
 
     artifact = Exporter(
         args.source,
@@ -51,17 +48,3 @@ def run(args: argparse.Namespace, beam_args: list[str]) -> int:
     ).run(args.output, beam_args)
     show_export(artifact)
     return 0
-
-
-def show_export(artifact: "Artifact") -> None:
-    from ..terminal import say
-
-    made = artifact.properties
-    for note in made["notes"]:
-        say("note", "yellow", note)
-    lines = [f"{made['source']} to {artifact.path}", f"  signatures: {', '.join(made['signatures'])}"]
-    if made["eval_graph"]:
-        lines.append(f"  eval graph metrics: {', '.join(made['metrics']) or 'none'}")
-    if made["recorded_rows"]:
-        lines.append(f"  recorded the source's outputs on {made['recorded_rows']} rows")
-    say("EXPORTED", "green", "\n".join(lines))

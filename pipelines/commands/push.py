@@ -1,10 +1,6 @@
 """Copy a blessed model to a new numbered version."""
 
 import argparse
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from ...core.artifacts import Artifact
 
 TAKES_BEAM_FLAGS = True  # those that say how to reach a store
 
@@ -24,18 +20,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace, beam_args: list[str]) -> int:
     from ...components.pusher import Pusher
+    from ..terminal.push import show_push
 
     push = Pusher(args.model, args.blessing, args.destination).run(args.output, beam_args)
     show_push(push)
     return 0 if push.blessed else 3
-
-
-def show_push(push: "Artifact") -> None:
-    from ..terminal import say
-
-    if not push.blessed:
-        say("NOT PUSHED", "red", push.reason)
-    elif push.properties["pushed"]:
-        say("PUSHED", "green", f"as version {push.properties['version']}: {push.properties['path']}")
-    else:
-        say("UNCHANGED", "green", f"{push.reason}: {push.properties['path']}")

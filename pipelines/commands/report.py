@@ -16,7 +16,7 @@ def run(args: argparse.Namespace, beam_args: list[str]) -> int:
     from ...core.artifacts import Artifact
     from ...core.errors import InputError
     from ...core.results.report import render_report
-    from ..terminal import say
+    from ..terminal.text import say
 
     output = storage.absolute(args.output)
     if storage.is_folder(output) or not output.lower().endswith((".html", ".htm")):

@@ -20,8 +20,8 @@ def run(args: argparse.Namespace, beam_args: list[str]) -> int:
     from ...components.running import prepare
     from ...core.errors import InputError
     from ..dag import load_pipeline, read_lineage
-    from ..dag.showing import show_lineage, show_run, show_step, spinner
-    from ..terminal import say
+    from ..terminal.pipeline_run import show_lineage, show_run, show_step, spinner
+    from ..terminal.text import say
 
     if "://" in args.pipeline:  # the file itself is on a store
         prepare([flag for flag in beam_args if flag.startswith(("--s3_", "--aws_")) and "=" in flag])

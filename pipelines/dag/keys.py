@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ...components.evaluator import Evaluator
+from ...components.nests import leaves, map_leaves
 from ...components.running.wheel import package_files
 from ...core import storage
 from ...core.artifacts import fingerprint_files, hash_folder
@@ -19,7 +20,7 @@ from ...core.config.loading import load_config
 from ...core.data.locating import find_files
 from ...core.errors import InputError
 from ...core.models.locating import is_import_path, model_hash
-from .wiring import MODEL_FIELDS, Reference, Step, leaves, map_leaves, settings
+from .wiring import MODEL_FIELDS, Reference, Step, settings
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,12 @@ def _software() -> Any:
     """Our code itself, as an edited checkout keeps its version; and the versions of what computes the results."""
     code = hashlib.sha256(b"".join(map(Path.read_bytes, package_files().values()))).hexdigest()
     names = ("graphgate", "tensorflow", "keras", "tf-keras", "numpy", "pyarrow")
-    return code, {name: [found.version for found in importlib.metadata.distributions(name=name)] for name in names}
+    return code, {name: _version(name) for name in names}
+
+
+def _version(package: str) -> str | None:
+    """Of the one that is imported. Another may lie further down the path, as in the folder that a command runs in."""
+    return next((found.version for found in importlib.metadata.distributions(name=package)), None)
 
 
 def _describe_config(config: EvalConfig) -> Any:

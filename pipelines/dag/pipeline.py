@@ -10,6 +10,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from ...components.evaluator import Evaluator
+from ...components.nests import map_leaves
 from ...components.pusher import Pusher
 from ...components.running import prepare
 from ...core import storage
@@ -18,18 +19,17 @@ from ...core.artifacts.draft import explain_unwritable
 from ...core.artifacts.versions import choose_baseline
 from ...core.errors import InputError, ModelError, suggest
 from ...core.models.locating import model_hash
+from ...core.storage import Location
 from .keys import Hashed, check_inputs, step_key
 from .record import PipelineRun, StepResult
-from .wiring import From, Reference, Step, check_wiring, map_leaves, references, settings
-
-Path = str | os.PathLike[str]
+from .wiring import From, Reference, Step, check_wiring, references, settings
 
 
 @dataclass(frozen=True)
 class Pipeline:
     """Named steps, wired with `From` and `LatestPushed`. Artifacts and the records of runs are kept under `root`."""
 
-    root: Path
+    root: Location
     steps: Mapping[str, Step]
     beam_args: Sequence[str] = ()
 

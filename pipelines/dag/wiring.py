@@ -4,17 +4,18 @@ import dataclasses
 import graphlib
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from ...components.evaluator import Evaluator
 from ...components.exporter import Exporter
+from ...components.nests import leaves
 from ...components.pusher import Pusher
 from ...components.validator import Validator
 from ...core.artifacts import BLESSING_TYPES
-from ...core.artifacts.artifact import with_article
 from ...core.errors import InputError, suggest
+from ...core.wording import with_article
 
 Step = Exporter | Validator | Evaluator | Pusher
 
@@ -41,23 +42,6 @@ class From(Reference):
 
 class LatestPushed(Reference):
     """As a baseline: the latest version in the destination of this push step, or no baseline before the first push."""
-
-
-def leaves(value: Any) -> Iterator[Any]:
-    """A setting's value, or the items of its list or mapping."""
-    if isinstance(value, Mapping | list | tuple):
-        for item in value.values() if isinstance(value, Mapping) else value:
-            yield from leaves(item)
-    else:
-        yield value
-
-
-def map_leaves(change: Callable[[Any], Any], value: Any) -> Any:
-    if isinstance(value, Mapping):
-        return {key: map_leaves(change, item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [map_leaves(change, item) for item in value]
-    return change(value)
 
 
 def settings(step: Step) -> dict[str, Any]:

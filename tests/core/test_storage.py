@@ -6,6 +6,7 @@ import pytest
 from storage_contract import StorageContract
 
 from graphgate.core import storage
+from graphgate.core.data.patterns import match
 from graphgate.core.errors import InputError
 
 
@@ -18,7 +19,7 @@ class TestLocalStorage(StorageContract):
 def test_relative_patterns(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     storage.write_bytes("a.csv", b"x")
-    assert [info.path for info in storage.match("*.csv")] == ["a.csv"]
+    assert [info.path for info in match("*.csv")] == ["a.csv"]
 
 
 def test_a_linked_folder_is_read_but_its_target_is_not_removed(tmp_path):
@@ -47,7 +48,7 @@ def test_options_do_not_show_their_secrets():
 
 def test_local_paths_do_not_import_beam(tmp_path):
     script = (
-        "import sys; from graphgate.core import artifacts, storage; storage.match('*');"
+        "import sys; from graphgate.core import artifacts; from graphgate.core.data.patterns import match; match('*');"
         "artifacts.Draft.begin('out', 'Model').commit(); assert 'apache_beam' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)

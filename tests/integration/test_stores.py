@@ -21,10 +21,11 @@ from storage_contract import (
 )
 
 from graphgate.components.pusher import Pusher
-from graphgate.core import object_stores, storage
+from graphgate.core import storage
 from graphgate.core.artifacts import hash_folder, locking
 from graphgate.core.artifacts.versions import list_versions
 from graphgate.core.errors import InputError
+from graphgate.core.object_stores.store import ObjectStore
 from graphgate.pipelines.cli import main
 
 
@@ -50,7 +51,7 @@ def killed_at(step, action, folder):
 
     def doomed():
         steps = itertools.count(1)
-        for kind in object_stores.ObjectStore.__subclasses__():
+        for kind in ObjectStore.__subclasses__():
             for name in ("_upload", "_copy", "_delete"):
 
                 def change(*arguments, original=getattr(kind, name)):  # noqa: B008

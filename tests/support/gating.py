@@ -11,9 +11,9 @@ from graphgate.core.config.config_pb2 import EvalConfig
 from graphgate.core.gate.comparisons import compare_slices
 from graphgate.core.gate.planning import complete_config, plan_gate
 from graphgate.core.metrics.keys import MetricKey
+from graphgate.core.metrics.slice_table import SliceTable
 from graphgate.core.metrics.values import MetricValues, Scalar
 from graphgate.core.results.facts import ModelFacts, RunFacts
-from graphgate.core.results.slice_table import SliceTable
 from graphgate.core.results.writing import write_block, write_summary
 from graphgate.core.slicing.keys import OVERALL, encode_key
 

@@ -11,7 +11,8 @@ from graphgate.core.artifacts import Draft
 from graphgate.core.metrics.keys import MetricKey
 from graphgate.core.metrics.values import CalibrationHistogram, ClassConfusion, Interval, MetricValues
 from graphgate.core.results.facts import ModelFacts, RunFacts
-from graphgate.core.results.report import pick_curves, write_report
+from graphgate.core.results.report.curves import pick_curves
+from graphgate.core.results.report.writing import write_report
 from graphgate.core.slicing.keys import OVERALL, encode_key
 from graphgate.core.validation.measurements import Latency, Measurements
 

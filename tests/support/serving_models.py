@@ -10,7 +10,8 @@ from graphgate.core.config.config_pb2 import ModelSpec
 from graphgate.core.data.batch import Batch, Origin
 from graphgate.core.data.column import Column
 from graphgate.core.graph import read_saved_model
-from graphgate.core.models.opening import ModelSource, open_model
+from graphgate.core.models.opening import open_model
+from graphgate.core.models.source import ModelSource
 
 v1 = tf.compat.v1
 

@@ -12,7 +12,9 @@ from graphgate.components.pusher import Pusher
 from graphgate.core import storage
 from graphgate.core.artifacts import Artifact, Draft, hash_folder
 from graphgate.core.artifacts.versions import list_versions
+from graphgate.core.data.patterns import match
 from graphgate.core.errors import InputError, ModelError
+from graphgate.core.graph.local_folders import local_folder
 
 OLD = {"BLESSED": b"", "verdict.json": b"old", "parts/0": b"old", "parts/1": b"old"}
 NEW = {"BLESSED": b"", "verdict.json": b"new", "parts/0": b"new", "plots": b"new"}
@@ -95,7 +97,7 @@ class StorageContract:
             "sub": ["sub/a4.csv"],
             "none*": [],
         }.items():
-            matched = storage.match(storage.join(root, pattern))
+            matched = match(storage.join(root, pattern))
             assert [storage.relative(info.path, root) for info in matched] == expected, pattern
 
     def test_removal_takes_names_literally(self, root):
@@ -108,10 +110,10 @@ class StorageContract:
         folder = storage.join(root, "model [1]")
         for weights in (b"first", b"the second"):
             write_tree(folder, model_files(weights))
-            local = storage.local_folder(folder)
+            local = local_folder(folder)
             assert "[" not in local
             assert read_tree(local) == model_files(weights)
-            assert storage.local_folder(folder) == local
+            assert local_folder(folder) == local
 
 
 class ArtifactContract:

@@ -1,13 +1,14 @@
 """Whether what the graph is filled from is all there: variables, assets and the initialisers of tables."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import PurePosixPath
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
+from ..op_kinds import STATIC_TABLE_OPS, TABLE_INITIALIZER_OPS
 from .findings import Code, Finding
 from .ops import place_of
 from .subject import Subject
@@ -15,12 +16,7 @@ from .wiring import Site
 
 _PREFIX = "variables/variables"
 _OBJECT_GRAPH = "_CHECKPOINTABLE_OBJECT_GRAPH"  # listed by every TF2 saver, even with no variables
-_TABLES = ("HashTable", "HashTableV2")  # a mutable table may start empty
 _TABLE_READERS = ("LookupTableFind", "LookupTableFindV2")
-_TABLE_FILLERS = (
-    "InitializeTable", "InitializeTableV2", "InitializeTableFromTextFile", "InitializeTableFromTextFileV2",
-    "InitializeTableFromDataset", "LookupTableImport", "LookupTableImportV2",
-)  # fmt: skip
 _READ_ERRORS = (tf.errors.OpError, RuntimeError, IndexError, ValueError)  # the last, for a message that is not UTF-8
 
 
@@ -66,11 +62,13 @@ def check_variables(subject: Subject) -> Iterator[Finding]:
 def check_tables(subject: Subject) -> Iterator[Finding]:
     wiring = subject.wiring
 
-    def tables_given_to(ops: tuple[str, ...], among: set[Site]) -> dict[object, Site]:
+    def tables_given_to(ops: Collection[str], among: set[Site]) -> dict[object, Site]:
         handles = [source for site in wiring.find(ops) if site in among for source in wiring.sources(site, 0)]
-        return {_table_identity(wiring.nodes[site]): site for site in handles if wiring.nodes[site].op in _TABLES}
+        return {
+            _table_identity(wiring.nodes[site]): site for site in handles if wiring.nodes[site].op in STATIC_TABLE_OPS
+        }
 
-    filled = tables_given_to(_TABLE_FILLERS, subject.restoring | subject.initialising | subject.serving)
+    filled = tables_given_to(TABLE_INITIALIZER_OPS, subject.restoring | subject.initialising | subject.serving)
     for table, site in tables_given_to(_TABLE_READERS, subject.serving).items():
         if table not in filled:
             why = f'the init op "{subject.init_op}" does not fill it' if subject.init_op else "there is no init op"

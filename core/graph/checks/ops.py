@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator
 import tensorflow as tf
 from tensorflow.python.framework import kernels, op_def_registry
 
-from ..functions import PYTHON_OPS, missing_functions, missing_ops, named_functions
+from ..functions import missing_functions, missing_ops, named_functions
+from ..op_kinds import PYTHON_OPS
 from .findings import Code, Finding, Severity
 from .subject import Subject
 from .wiring import Site

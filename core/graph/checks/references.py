@@ -11,9 +11,9 @@ from tensorflow.python.framework import op_def_registry
 
 from ...errors import ModelError
 from ..collections import KEY_SUFFIX, get_node_map
-from ..nodes import component_names, unwrap_node
+from ..nodes import component_names, tensors_of, unwrap_node
 from .findings import Code, Finding
-from .subject import Subject, fed_inputs, tensors_of
+from .subject import Subject, fed_inputs
 from .wiring import Site, Wiring
 
 _EVAL_COLLECTIONS = "evaluation_only/"
@@ -44,7 +44,7 @@ def check_signatures(subject: Subject) -> Iterator[Finding]:
                 yield from _check_info(subject.wiring, f'signature "{name}", {role} "{key}"', infos[key])
         if not signature.outputs:
             yield Finding.of(Code.SIGNATURE_MISMATCH, f'signature "{name}"', "it has no outputs")
-        for name_fed in sorted(tensors_of(signature.outputs) & tensors_of(fed_inputs(signature))):
+        for name_fed in sorted(set(tensors_of(signature.outputs)).intersection(tensors_of(fed_inputs(signature)))):
             message = f'it both feeds and fetches "{name_fed}", which only Python allows; return a tf.identity of it'
             yield Finding.of(Code.SIGNATURE_MISMATCH, f'signature "{name}"', message)
         for site in sorted(subject.run_by(signature)):

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from ..meta_graph import asset_files, init_op_name, signature_defs
-from ..nodes import component_names
+from ..nodes import tensors_of
 from .wiring import Site, Wiring
 
 
@@ -42,7 +42,3 @@ def fed_inputs(signature: Any) -> Mapping[str, Any]:
     """An eval graph also lists as inputs some tensors that are meant to be fetched."""
     is_eval = "tfma/version" in signature.inputs
     return {key: info for key, info in signature.inputs.items() if not is_eval or key.startswith("inputs")}
-
-
-def tensors_of(infos: Mapping[str, Any]) -> set[str]:
-    return {name for info in infos.values() for name in component_names(info)}

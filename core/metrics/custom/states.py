@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ...arrays import Array
+from ...arrays import Array, groups_of
 from ...errors import InputError
 from ..measure import Measure, Target
 from ..statistics.base import Statistic
@@ -33,8 +33,7 @@ class _Held:
 
 def _members(grouping: Grouping) -> list[Array]:
     """The positions of each cell's entries."""
-    ends = np.cumsum(grouping.sum(None)).astype(np.int64)
-    return np.split(np.argsort(grouping.slots, kind="stable"), ends)[:-1]
+    return [members for _, members in groups_of(grouping.slots)]
 
 
 def _merge_states(grouping: Grouping, values: Array) -> Array:

@@ -1,20 +1,18 @@
 """Makes one report from what earlier steps wrote."""
 
 import json
-import os
 from collections.abc import Iterator, Sequence
 
 from ... import storage
 from ...artifacts import Artifact
+from ...artifacts.names import VERDICT
 from ...errors import InputError
-from .. import layout
+from ...storage import Location
 from .content import FORMAT, MOST_LISTED
 from .encoding import Json, shown
 from .page import render_page
 from .runs import MOST_RUNS, run_data
 from .writing import CONTENT
-
-Location = str | os.PathLike[str]
 
 
 def render_report(evaluations: Sequence[Location], validation: Location | None = None) -> str:
@@ -29,7 +27,7 @@ def render_report(evaluations: Sequence[Location], validation: Location | None =
     findings = None
     if validation is not None:
         validated = Artifact.open(validation, "Validation")
-        findings = _validation_content(_read_json(validated, layout.VERDICT))
+        findings = _validation_content(_read_json(validated, VERDICT))
         if artifacts and validated.inputs.get("model") != artifacts[-1].inputs.get("model"):
             findings["reason"] = f"It was of another model than the one evaluated here. {findings['reason']}"
     return render_page(contents[-1] if contents else None, runs, findings)

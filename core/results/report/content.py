@@ -10,9 +10,9 @@ from ...gate.checks import OUTCOMES
 from ...gate.comparisons import Comparisons
 from ...gate.verdict import Verdict
 from ...metrics.keys import MetricKey
+from ...metrics.slice_table import SliceTable
 from ...slicing.keys import OVERALL, slice_text
 from ..facts import RunFacts
-from ..slice_table import SliceTable
 from .curves import SliceCurves
 from .encoding import Json, decimals_for, number, shown
 from .slices import metric_label, metric_of, rank_metrics, slice_data

@@ -7,8 +7,9 @@ import numpy as np
 
 from ...arrays import Array
 from ...metrics.keys import MetricKey
+from ...metrics.scored import HeadName
+from ...metrics.slice_table import SliceTable
 from ...metrics.values import CalibrationHistogram, ClassConfusion, MetricValues
-from ..slice_table import SliceTable
 from .encoding import Json, pack, to_json
 from .selection import rank_slices
 
@@ -20,7 +21,6 @@ _MOST_BUCKETS = 50
 _MOST_CLASSES = 20
 OTHER_CLASSES = -2  # -1 stands for no class
 
-Head = tuple[str, str]  # model and output
 Plot = CalibrationHistogram | ClassConfusion
 
 
@@ -30,7 +30,7 @@ class SliceCurves:
 
 
 def pick_curves(
-    table: SliceTable, curves_of: Callable[[Array], Mapping[Head, Plot]], values: MetricValues, blocks: int = 1
+    table: SliceTable, curves_of: Callable[[Array], Mapping[HeadName, Plot]], values: MetricValues, blocks: int = 1
 ) -> SliceCurves:
     """The curves of one block's most notable slices.
 
@@ -49,7 +49,7 @@ def pick_curves(
     return SliceCurves(views)
 
 
-def _plots_by_head(values: MetricValues) -> dict[Head, Plot]:
+def _plots_by_head(values: MetricValues) -> dict[HeadName, Plot]:
     """The plot that says most about each whole output: a confusion matrix over a histogram, weighted over not."""
     whole = [
         (key, plot)
@@ -67,7 +67,7 @@ def _plots_by_head(values: MetricValues) -> dict[Head, Plot]:
     }
 
 
-def _views(position: int, plots: Mapping[Head, Plot]) -> Iterator[Json]:
+def _views(position: int, plots: Mapping[HeadName, Plot]) -> Iterator[Json]:
     for (model, output), plot in plots.items():
         if isinstance(plot, ClassConfusion):
             view = _confusion(plot, position)

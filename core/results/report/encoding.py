@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...arrays import Array
+from ...wording import printable
 
 Json = dict[str, Any]
 
@@ -30,10 +31,10 @@ def to_json(value: object) -> str:
 
 
 def shown(text: str, limit: int = 300) -> str:
-    """Of bounded length, and with control and direction-changing characters spelt out."""
+    """Printable, and of bounded length."""
     if len(text) > limit:
         text = f"{text[: limit // 2]}…{text[-(limit // 2) :]}"
-    return text if text.isprintable() else "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+    return printable(text)
 
 
 def decimals_for(values: Array) -> int:

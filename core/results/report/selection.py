@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...arrays import Array
+from ...metrics.slice_table import SliceTable
 from ...slicing.keys import OVERALL
-from ..slice_table import SliceTable
 
 _ENOUGH_ROWS = 30  # below it, an extreme value is usually noise
 

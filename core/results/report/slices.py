@@ -10,9 +10,9 @@ from ...arrays import Array
 from ...gate.checks import RuleChecks
 from ...gate.verdict import Verdict
 from ...metrics.keys import MetricKey
+from ...metrics.slice_table import SliceTable
 from ...slicing.keys import Slice, SliceValue, decode_key
 from ..slice_names import slice_names
-from ..slice_table import SliceTable
 from .curves import CURVE_BYTES, SliceCurves
 from .encoding import BYTES_PER_NUMBER, Json, decimals_for, pack, shown, to_json
 from .selection import rank_slices

@@ -3,18 +3,17 @@
 from collections.abc import Sequence
 
 from ... import storage
+from ...artifacts.names import REPORT, SUMMARY
 from ...gate.comparisons import Comparisons
 from ...gate.verdict import Verdict
-from .. import layout
+from ...metrics.slice_table import SliceTable
 from ..facts import RunFacts
-from ..slice_table import SliceTable
 from .content import evaluation_content
 from .curves import SliceCurves
 from .encoding import Json, to_json
 from .markdown import render_summary
 from .page import render_page
 
-SUMMARY = "summary.md"
 CONTENT = "report_data.json"
 
 
@@ -30,7 +29,7 @@ def write_report(
 ) -> list[str]:
     """Returns the files' names. `discovered` is None if no search was made, and empty if it found nothing."""
     content = evaluation_content(table, curves, verdict, comparisons, facts, discovered, class_names)
-    texts = {layout.REPORT: render_page(content), SUMMARY: render_summary(content), CONTENT: to_json(content)}
+    texts = {REPORT: render_page(content), SUMMARY: render_summary(content), CONTENT: to_json(content)}
     for name, text in texts.items():
         storage.write_bytes(storage.join(folder, name), text.encode())
     return list(texts)

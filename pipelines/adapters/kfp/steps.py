@@ -86,8 +86,7 @@ def evaluate(
     outputs: EvaluationOutputs,
     validation: KfpArtifact = None,
 ) -> tuple[bool, str]:
-    from ....core.results.layout import REPORT
-    from ....core.results.report.writing import SUMMARY
+    from ....core.artifacts.names import REPORT, SUMMARY
 
     prepare(beam_args)
     fields, options = _read_settings(settings, config=config, label=label)

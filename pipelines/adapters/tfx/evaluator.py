@@ -17,10 +17,10 @@ from tfx.utils import io_utils
 
 from ....components import evaluator
 from ....core import storage
+from ....core.artifacts.names import BLESSED, NOT_BLESSED
 from ....core.config.config_pb2 import EvalConfig
 from ....core.config.loading import load_config
 from ....core.errors import InputError
-from ....core.results.layout import BLESSED, NOT_BLESSED
 from ..judging import judge
 from .executing import Artifacts, GateExecutor, at_most_one, data_format, mark, split_folders
 

@@ -5,12 +5,17 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+from apache_beam.options.pipeline_options import PipelineOptions
 from example_files import serialize_examples, write_example_shards
 from known_cases import assert_same_metrics, by_slice, config
 from sklearn.metrics import ndcg_score, roc_auc_score
 
 from graphgate.components import Evaluate, evaluate, load_evaluation
-from graphgate.core.evaluation import accumulating, finishing, partials, planning
+from graphgate.components.evaluator import collection
+from graphgate.components.running.shelf import Shelf
+from graphgate.core.evaluation import accumulating, finishing, partials, shuffle
+
+TWO_THREADS = ["--direct_num_workers=2", "--direct_running_mode=multi_threading"]
 
 ROWS = 3000
 CONFIG = r"""
@@ -77,8 +82,8 @@ def test_the_smallest_chunks_flushes_blocks_and_pieces(columns, settings, refere
     monkeypatch.setattr(accumulating, "CHUNK_ROWS", 1)
     monkeypatch.setattr(accumulating, "FLUSH_BYTES", 1)
     monkeypatch.setattr(partials, "_MERGE_BYTES", 0)
-    monkeypatch.setattr(planning, "_SLICES_PER_BLOCK", 8)
-    monkeypatch.setattr(planning, "_DATA_BYTES_PER_QUERY_PARTITION", 30_000)
+    monkeypatch.setattr(shuffle, "_SLICES_PER_BLOCK", 8)
+    monkeypatch.setattr(shuffle, "_DATA_BYTES_PER_QUERY_PARTITION", 30_000)
     monkeypatch.setattr(finishing, "_NUMBERS_PER_PIECE", 10_000)
     result = evaluate(write_example_shards(tmp_path / "data", columns, 7), out, **settings)
     assert len(list(out.glob("metrics-*"))) > 8
@@ -94,10 +99,10 @@ def test_tables(columns, settings, reference, tmp_path, out):
 
 
 @pytest.mark.parametrize("elements", ["records", "batches"])
-@pytest.mark.parametrize("sampled", [False, True])
-def test_a_users_pcollection(columns, settings, reference, out, elements, sampled):
+@pytest.mark.parametrize(("sampled", "flags"), [(False, []), (False, TWO_THREADS), (True, [])])
+def test_a_users_pcollection(columns, settings, reference, out, elements, sampled, flags):
     rows = serialize_examples(columns) if elements == "records" else pa.table(pd.DataFrame(columns)).to_batches(400)
-    with beam.Pipeline("FnApiRunner") as pipeline:
+    with beam.Pipeline("FnApiRunner", PipelineOptions(flags)) as pipeline:
         windowed = pipeline | beam.Create(rows) | beam.WindowInto(beam.window.FixedWindows(60))
         sample = (rows[:100] if elements == "records" else rows[0]) if sampled else None
         windowed | Evaluate(out, sample=sample, **settings)
@@ -109,6 +114,28 @@ def test_a_pcollection_that_cannot_be_evaluated_fails_the_pipeline(settings, out
     with pytest.raises(Exception, match=message), beam.Pipeline("FnApiRunner") as pipeline:
         pipeline | beam.Create(rows) | Evaluate(out, **settings)
     assert not (out / "artifact.json").exists()
+
+
+@pytest.mark.parametrize(("sampled", "flags"), [(False, TWO_THREADS), (True, [])])
+def test_an_empty_pcollection_never_passes_in_silence(columns, settings, out, sampled, flags):
+    sample = pd.DataFrame(columns) if sampled else None
+    with pytest.raises(Exception, match="has no row"), beam.Pipeline("FnApiRunner", PipelineOptions(flags)) as pipeline:
+        pipeline | beam.Create([]) | Evaluate(out, sample=sample, **settings)
+
+
+def test_one_local_worker_scores_the_first_rows_before_it_reads_the_last(columns, settings, out, monkeypatch):
+    events = Shelf([])
+    monkeypatch.setattr(
+        collection, "_plan_from", lambda *given, real=collection._plan_from: events.value.append("plan") or real(*given)
+    )
+    batch = pa.record_batch(pd.DataFrame(columns))
+    with beam.Pipeline("FnApiRunner") as pipeline:
+        batches = (
+            pipeline | beam.Create(range(30)) | beam.Map(lambda _, seen: seen.value.append("read") or batch, events)
+        )
+        batches | Evaluate(out, **settings)
+    assert events.value.count("plan") == 1
+    assert events.value[-1] == "read"
 
 
 def test_intervals_repeat_for_one_layout_and_seed(columns, out):

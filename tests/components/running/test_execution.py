@@ -4,7 +4,7 @@ import apache_beam as beam
 import pytest
 from faults import fill_disk
 
-from graphgate.components.running import Execution, prepare, run_pipeline
+from graphgate.components.running import Execution, prepare
 from graphgate.components.running.wheel import write_wheel
 from graphgate.core import storage
 from graphgate.core.artifacts import Draft
@@ -22,7 +22,13 @@ def restore_storage():
 @pytest.mark.parametrize("flags", [[], ["--runner=DirectRunner"], ["--runner", "direct"]])
 def test_the_local_runner_is_the_one_that_downloads_nothing(flags):
     runners = []
-    run_pipeline(lambda pipeline: (runners.append(type(pipeline.runner).__name__), pipeline | beam.Create([1])), flags)
+
+    @beam.ptransform_fn
+    def note_runner(pipeline):
+        runners.append(type(pipeline.pipeline.runner).__name__)
+        return pipeline | beam.Create([1])
+
+    prepare(flags).run(note_runner())
     assert runners == ["FnApiRunner"]
     assert prepare(flags) == Execution(workers=1, in_process=True)
 
@@ -33,14 +39,14 @@ def test_a_job_commits_its_draft_even_when_bundles_are_replayed(tmp_path):
         draft.commit(["part"])
 
     with Draft.begin(tmp_path, "Evaluation") as draft:
-        run_pipeline(lambda p: p | beam.Create([b"x"]) | beam.Map(finish, draft), ["--direct_runner_bundle_repeat=1"])
+        prepare(["--direct_runner_bundle_repeat=1"]).run(beam.Create([b"x"]) | beam.Map(finish, draft))
         draft.outcome().verify()
     assert sorted(path.name for path in tmp_path.iterdir()) == ["artifact.json", "part"]
 
 
 def test_a_disk_that_fills_during_a_job_is_reported_as_that():
     with pytest.raises(OSError, match="No space left"):
-        run_pipeline(lambda pipeline: pipeline | beam.Create([1]) | beam.Map(lambda _: fill_disk()))
+        prepare().run(beam.Create([1]) | beam.Map(lambda _: fill_disk()))
 
 
 def test_workers_follow_the_flags():

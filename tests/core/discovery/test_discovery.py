@@ -7,7 +7,8 @@ from google.protobuf import text_format
 
 from graphgate.core.config.config_pb2 import DiscoveryOptions, EvalConfig
 from graphgate.core.data.column import Column
-from graphgate.core.discovery.planning import MAX_FEATURES, DiscoveryState, plan_discovery
+from graphgate.core.discovery.planning import MAX_FEATURES, plan_discovery
+from graphgate.core.discovery.state import DiscoveryState
 from graphgate.core.errors import InputError
 from graphgate.core.slicing.keys import decode_key, value_text
 from graphgate.core.slicing.slicer import slice_rows

@@ -4,7 +4,8 @@ import pytest
 from gating import AUC, BY_REGION, on_auc, parse, planned
 
 from graphgate.core.errors import InputError
-from graphgate.core.gate.planning import check_thresholds, complete_config, plan_gate
+from graphgate.core.gate.checking import check_thresholds
+from graphgate.core.gate.planning import complete_config, plan_gate
 
 BOUND = "value_threshold { lower_bound { value: 0.7 } }"
 CHANGE = "threshold { change_threshold { absolute { value: 0 } direction: HIGHER_IS_BETTER } }"

@@ -1,7 +1,8 @@
 import pytest
 
 from graphgate.core.errors import InputError
-from graphgate.core.models import find_saved_model, model_hash
+from graphgate.core.models import model_hash
+from graphgate.core.models.locating import find_saved_model
 
 
 def make(root, *files):

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from graphgate.core.results.json_text import json_numbers
-from graphgate.core.results.key_parts import KeyParts
 from graphgate.core.results.slice_names import slice_names, values_json
+from graphgate.core.slicing.key_parts import KeyParts
 from graphgate.core.slicing.keys import decode_key, encode_key, slice_text, value_text
 from graphgate.core.slicing.specs import Facet, SliceSpec
 

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from graphgate.core.metrics.keys import MetricKey
+from graphgate.core.metrics.slice_table import SliceTable
 from graphgate.core.metrics.values import (
     CalibrationHistogram,
     ClassConfusion,
@@ -16,7 +17,6 @@ from graphgate.core.metrics.values import (
     Vector,
 )
 from graphgate.core.results.results_pb2 import MetricsForSlice, PlotsForSlice
-from graphgate.core.results.slice_table import SliceTable
 from graphgate.core.results.tfma_keys import key_of
 from graphgate.core.results.tfma_values import metric_records, plot_records
 from graphgate.core.slicing.keys import encode_key

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from graphgate.core.config.config_pb2 import SlicingSpec
 from graphgate.core.data.column import Column
 from graphgate.core.errors import InputError
-from graphgate.core.results.key_parts import KeyParts
 from graphgate.core.slicing import slicer
+from graphgate.core.slicing.key_parts import KeyParts
 from graphgate.core.slicing.keys import decode_key, encode_key, slice_text
 from graphgate.core.slicing.specs import SliceSpec
 

@@ -24,10 +24,11 @@ from reporting import (
 from graphgate.core.gate.comparisons import Comparisons
 from graphgate.core.gate.verdict import Verdict
 from graphgate.core.metrics.keys import MetricKey
+from graphgate.core.metrics.slice_table import SliceTable
 from graphgate.core.metrics.values import CalibrationHistogram
-from graphgate.core.results.report import render_report, write_report
+from graphgate.core.results.report import render_report
 from graphgate.core.results.report.encoding import decimals_for, number, unpack
-from graphgate.core.results.slice_table import SliceTable
+from graphgate.core.results.report.writing import write_report
 from graphgate.core.slicing.keys import OVERALL, encode_key
 from graphgate.pipelines.cli import main
 

@@ -1,4 +1,4 @@
-"""Walking and pruning the nodes of a GraphDef, for the code that writes graphs."""
+"""Walking, pruning and naming the nodes of a GraphDef, for the code that writes graphs."""
 
 from collections.abc import Collection, Iterable
 
@@ -7,19 +7,6 @@ from tensorflow.core.framework.node_def_pb2 import NodeDef
 
 from .dataflow import Dataflow
 from .functions import all_nodes
-
-TABLE_INITIALIZER_OPS = frozenset(
-    {
-        "InitializeTable",
-        "InitializeTableV2",
-        "InitializeTableFromDataset",
-        "InitializeTableFromTextFile",
-        "InitializeTableFromTextFileV2",
-        "LookupTableImport",
-        "LookupTableImportV2",
-    }
-)
-PYTHON_OPS = frozenset({"PyFunc", "PyFuncStateless", "EagerPyFunc"})
 
 
 def nodes_by_name(graph_def: GraphDef) -> dict[str, NodeDef]:

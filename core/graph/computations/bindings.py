@@ -6,8 +6,8 @@ from typing import Any
 
 import tensorflow as tf
 
-from ..errors import suggest
-from .computation_pb2 import Binding, Struct, TensorType
+from ...errors import suggest
+from ..computation_pb2 import Binding, Struct, TensorType
 
 NamedTuples = dict[tuple[str, ...], Any]  # classes, by their name followed by their field names
 

@@ -7,8 +7,9 @@ import pyarrow as pa
 
 from ..arrays import Array
 from ..arrow_buffers import coded, content_of, cut, take, text_column
-from ..slicing.keys import SliceValue, decode_key
-from ..slicing.specs import SliceSpec
+from ..varints import read_varints
+from .keys import SliceValue, decode_key
+from .specs import SliceSpec
 
 _TEXT_TAG, _INTEGER_TAG = 2 << 3 | 2, 4 << 3  # of a SingleSliceKey's bytes_value and int64_value
 
@@ -24,13 +25,13 @@ class KeyParts:
 
         # The rest is by distinct part: tag, length, tag, length, feature, tag, value.
         content, splits = content_of(self._parts)
-        _, starts = _varints(content, splits[:-1] + 1)
-        lengths, starts = _varints(content, starts + 1)
+        _, starts = read_varints(content, splits[:-1] + 1)
+        lengths, starts = read_varints(content, starts + 1)
         ends = starts + lengths
         self.feature_ids, features = coded(_stretches(content, starts, ends))
         self.features: list[str] = [name.decode() for name in features.to_pylist()]
         self.is_text, self.is_integer = content[ends] == _TEXT_TAG, content[ends] == _INTEGER_TAG
-        self.integers, starts = _varints(content, ends + 1, self.is_text | self.is_integer)
+        self.integers, starts = read_varints(content, ends + 1, self.is_text | self.is_integer)
         self.texts = _stretches(content, np.where(self.is_text, starts, splits[1:]), splits[1:])
 
     def value(self, part: int) -> SliceValue:
@@ -65,22 +66,9 @@ def _part_splits(content: Array, key_splits: Array) -> Array:
     while (unfinished := starts < ends).any():
         starts, ends = starts[unfinished], ends[unfinished]
         found.append(starts)
-        lengths, bodies = _varints(content, starts + 1)
+        lengths, bodies = read_varints(content, starts + 1)
         starts = bodies + lengths
     return np.sort(np.concatenate(found))
-
-
-def _varints(content: Array, starts: Array, where: Array | None = None) -> tuple[Array, Array]:
-    """The numbers at these positions, and the positions after them."""
-    numbers, ends = np.zeros(len(starts), np.uint64), starts.copy()
-    unfinished = np.arange(len(starts)) if where is None else np.flatnonzero(where)
-    shift = np.uint64(0)
-    while len(unfinished):
-        groups = content[ends[unfinished]]
-        numbers[unfinished] |= (groups & 0x7F).astype(np.uint64) << shift
-        ends[unfinished] += 1
-        unfinished, shift = unfinished[groups >= 0x80], shift + np.uint64(7)
-    return numbers.view(np.int64), ends
 
 
 def _stretches(content: Array, starts: Array, ends: Array) -> pa.Array:

@@ -7,10 +7,11 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.text import Text
 
+from ...core.wording import printable
+
 
 def plain(text: object, style: str = "") -> Text:
-    shown = "".join(char if char.isprintable() or char == "\n" else repr(char)[1:-1] for char in str(text))
-    return Text(shown, style)
+    return Text("\n".join(map(printable, str(text).split("\n"))), style)
 
 
 def say(label: str, colour: str, text: str, *, stderr: bool = False) -> None:

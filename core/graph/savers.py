@@ -10,9 +10,8 @@ import tensorflow as tf
 from tensorflow.core.protobuf.saver_pb2 import SaverDef
 
 from ..errors import ModelError
-from .writer_nodes import ancestors
-
-VARIABLE_OPS = frozenset({"Variable", "VariableV2", "VarHandleOp"})
+from .editing import ancestors
+from .op_kinds import VARIABLE_OPS
 
 _Keys = tf.compat.v1.GraphKeys
 # Not in the SAVERS collection, where they would confuse a training loop that goes on.

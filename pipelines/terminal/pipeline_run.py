@@ -4,13 +4,13 @@ from contextlib import AbstractContextManager
 
 from rich.console import Console
 
-from ..closing_table import show_evaluation
-from ..commands.export import show_export
-from ..commands.push import show_push
-from ..commands.validate import show_validation
-from ..terminal import plain, say
-from .lineage import Lineage
-from .record import PipelineRun, StepResult
+from ..dag.lineage import Lineage
+from ..dag.record import PipelineRun, StepResult
+from .evaluation import show_evaluation
+from .export import show_export
+from .push import show_push
+from .text import plain, say
+from .validation import show_validation
 
 _COLOURS = {"done": "green", "refused": "red", "skipped": "yellow"}
 _SHOW = {"Model": show_export, "Validation": show_validation, "Evaluation": show_evaluation, "Push": show_push}

@@ -10,12 +10,13 @@ import tensorflow as tf
 from tensorflow.core.framework.graph_pb2 import GraphDef
 from tensorflow.python.ops.resource_variable_ops import ResourceVariable
 
-from . import computation_bindings as bindings
-from . import computation_pb2
-from .computation_captures import embed_captures, evaluate
-from .computation_eager import eager_execution, with_autograph
-from .functions import all_nodes
-from .writer_nodes import PYTHON_OPS, clear_devices
+from .. import computation_pb2
+from ..editing import clear_devices
+from ..functions import all_nodes
+from ..modes import eager_execution, with_autograph
+from ..op_kinds import PYTHON_OPS
+from . import bindings
+from .captures import embed_captures, evaluate
 
 
 def trace(fn: Callable[..., Any], parameter_type: Any, classes: bindings.NamedTuples) -> computation_pb2.Computation:

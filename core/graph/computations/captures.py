@@ -8,9 +8,10 @@ import tensorflow as tf
 from tensorflow.core.framework.graph_pb2 import GraphDef
 from tensorflow.core.framework.node_def_pb2 import NodeDef
 
-from .dataflow import data_inputs, node_name
-from .functions import named_functions
-from .writer_nodes import TABLE_INITIALIZER_OPS, free_name, nodes_by_name, pruned
+from ..dataflow import data_inputs, node_name
+from ..editing import free_name, nodes_by_name, pruned
+from ..functions import named_functions
+from ..op_kinds import TABLE_INITIALIZER_OPS
 
 
 def evaluate(graph: Any, target: str) -> Any:

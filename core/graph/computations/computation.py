@@ -1,4 +1,4 @@
-"""Portable computations: functions that travel as a proto, with no pickled code."""
+"""A computation, to call, save and load."""
 
 import itertools
 import os
@@ -13,14 +13,15 @@ from google.protobuf.message import DecodeError
 from tensorflow.core.framework.graph_pb2 import GraphDef
 from tensorflow.python.eager import context
 
-from .. import storage
-from ..errors import InputError
-from . import computation_bindings as bindings
-from . import computation_pb2
-from .computation_tracing import trace
-from .dataflow import node_name
-from .functions import all_nodes
-from .writer_nodes import PYTHON_OPS, nodes_by_name, pruned
+from ... import storage
+from ...errors import InputError
+from .. import computation_pb2
+from ..dataflow import node_name
+from ..editing import nodes_by_name, pruned
+from ..functions import all_nodes
+from ..op_kinds import PYTHON_OPS
+from . import bindings
+from .tracing import trace
 
 _instance_numbers = itertools.count()
 

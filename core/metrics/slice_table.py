@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array
-from ..metrics.keys import MetricKey
-from ..metrics.values import Interval, Scalar
+from .keys import MetricKey
+from .values import Interval, Scalar
 
 
 @dataclass(frozen=True)

@@ -10,14 +10,15 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from ..core import storage
-from ..core.artifacts import Artifact
-from ..core.evaluation.concluding import DISCOVERED_FILE, SET_ASIDE_FILE
-from ..core.metrics.keys import MetricKey
-from ..core.results.layout import REPORT, RESULTS, VERDICT
-from ..core.results.metric_table import KEY_FIELDS
-from ..core.results.verdict_file import summary_of
-from .terminal import plain, say
+from ...core import storage
+from ...core.artifacts import Artifact
+from ...core.artifacts.names import REPORT, VERDICT
+from ...core.metrics.keys import MetricKey
+from ...core.results.layout import DISCOVERED, RESULTS, SET_ASIDE
+from ...core.results.metric_table import KEY_FIELDS
+from ...core.results.verdict_file import summary_of
+from ...core.wording import counted
+from .text import plain, say
 
 _MOST_LINES = 20
 _COLOURS = {"failed": "red", "too_small": "yellow", "skipped": "yellow", "passed": "green"}
@@ -31,7 +32,7 @@ def show_evaluation(artifact: Artifact) -> None:
             console.print(table)
     for note in _notes(artifact, verdict):
         say("Note", "yellow", note)
-    size = f"{_count(verdict['rows'], 'row')} in {_count(artifact.properties['slices'], 'slice')}"
+    size = f"{counted(verdict['rows'], 'row')} in {counted(artifact.properties['slices'], 'slice')}"
     say("Report", "blue", f"{storage.join(artifact.path, REPORT)} ({size})")
     if artifact.blessed:
         say("BLESSED", "green", artifact.reason)
@@ -77,7 +78,7 @@ def _checks(thresholds: list[dict[str, Any]]) -> Table:
         bounds = ", ".join(f"{sign} {number(bound, digits=12)}" for sign, bound in limits if bound is not None)
         lines = [(each["slice"], [each["value"]]) for each in found["worst"]]
         if outcome != "failed" and found["count"] > 1:
-            lines = [(_count(found["count"], "slice"), [found["lowest"], found["highest"]])]
+            lines = [(counted(found["count"], "slice"), [found["lowest"], found["highest"]])]
         label = plain(outcome.replace("_", " "), _COLOURS[outcome])
         for where, values in lines:
             ends = dict.fromkeys("-" if value is None else number(value) for value in values)
@@ -100,14 +101,15 @@ def _notes(artifact: Artifact, verdict: dict[str, Any]) -> list[str]:
     notes = [*verdict["notes"]]
     notes += [f"repaired in memory: {repair}" for model in verdict["models"].values() for repair in model["repairs"]]
     if count := verdict["rows_set_aside"]:
-        notes.append(f"{_count(count, 'row')} set aside, and listed in {SET_ASIDE_FILE}")
+        notes.append(f"{counted(count, 'row')} set aside, and listed in {SET_ASIDE}")
     for feature, count in verdict["rows_without_feature"].items():
-        notes.append(f'{_count(count, "row")} with no "{feature}", and so in none of its slices')
-    if DISCOVERED_FILE in artifact.files:
-        found = json.loads(storage.read_bytes(storage.join(artifact.path, DISCOVERED_FILE)))
+        notes.append(f'{counted(count, "row")} with no "{feature}", and so in none of its slices')
+    if DISCOVERED in artifact.files:
+        found = json.loads(storage.read_bytes(storage.join(artifact.path, DISCOVERED)))
         worst = [", ".join(f"{feature}={value}" for feature, value in each["slice"].items()) for each in found[:3]]
         notes.append(
-            f"discovery found {_count(len(found), 'slice')} with a high loss" + "".join(f"\n  {name}" for name in worst)
+            f"discovery found {counted(len(found), 'slice')} with a high loss"
+            + "".join(f"\n  {name}" for name in worst)
         )
     return notes
 
@@ -127,7 +129,3 @@ def _number(value: float, signed: bool = False, digits: int = 4) -> str:
 
 def _percent(value: float, signed: bool = True, digits: int = 4) -> str:
     return f"{_number(100 * value, signed, digits)}%"
-
-
-def _count(count: int, thing: str) -> str:
-    return f"{count:,} {thing}" + "s" * (count != 1)

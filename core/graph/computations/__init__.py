@@ -1,0 +1,1 @@
+"""Portable computations: functions that travel as a proto, with no pickled code."""

@@ -1,0 +1,1 @@
+"""What the commands print: a module for each kind of outcome."""
