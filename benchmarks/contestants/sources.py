@@ -14,7 +14,9 @@ def record_batches(path, columns=None):
 
     if path.endswith(".csv"):
         options = pyarrow.csv.ConvertOptions(include_columns=columns, strings_can_be_null=not columns)
-        return pyarrow.csv.open_csv(path, convert_options=options)
+        if columns:
+            return pyarrow.csv.open_csv(path, convert_options=options)
+        return pyarrow.csv.read_csv(path, convert_options=options).to_batches()  # some types show only late
     if path.endswith(".jsonl"):
         return pyarrow.json.read_json(path).to_batches()
     return pyarrow.parquet.ParquetFile(path).iter_batches(8192, columns=columns)

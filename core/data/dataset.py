@@ -45,6 +45,10 @@ class Dataset:
     def size_bytes(self) -> int:
         return sum(part.size for part in self.parts)
 
+    @property
+    def is_table(self) -> bool:
+        return self.parts[0].is_table
+
     def fingerprint(self) -> str:
         """Of the files' paths, sizes and times, or of the content of data in memory."""
         part = self.parts[0]
@@ -52,7 +56,7 @@ class Dataset:
 
     def resolve(self, name: str) -> str | None:
         """The feature that a name means. In a table, case and spacing need not match; requests may use either name."""
-        if self.parts[0].is_table:
+        if self.is_table:
             return find_column(name, self.feature_types)
         return name if name in self.feature_types else None
 
@@ -63,7 +67,7 @@ class Dataset:
         before it too. In records, only a feature that the sample lacks is looked for.
         """
         resolved = sorted({self.resolve(name) or name for name in names})
-        if self.parts[0].is_table:
+        if self.is_table:
             types = settle_columns(self.parts, self.feature_types, resolved)
         else:
             types = settle_features(self.parts, self.decoder(ReadRequest(tuple(resolved))))

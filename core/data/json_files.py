@@ -23,6 +23,7 @@ from .tables import Rows, choose_columns
 Path = tuple[str, ...]  # the keys that lead to a value
 
 _ROWS_TO_LEARN_FROM = 32
+_BLOCK_BYTES = 512 << 10  # parsing is most of the work on this format, so Arrow spreads the blocks over the cores
 
 
 def read_jsonl(
@@ -73,10 +74,11 @@ class _Parser:
         expected |= dict(fields.values())
         whole = pa.LargeListArray.from_arrays([0, len(lines)], lines)
         data = pc.binary_join(whole, pa.scalar(b"\n", lines.type))[0].as_buffer()
+        block = max(_BLOCK_BYTES, pc.max(pc.binary_length(lines)).as_py() + 1)  # no line may span three blocks
         try:
             table = pyarrow.json.read_json(
                 pa.BufferReader(data),
-                pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1),
+                pyarrow.json.ReadOptions(block_size=block),
                 pyarrow.json.ParseOptions(
                     explicit_schema=pa.schema(_nest(expected)), unexpected_field_behavior="ignore"
                 ),

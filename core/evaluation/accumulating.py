@@ -20,7 +20,7 @@ from .summarizing import Summary, summarize
 
 # Statistics have a cost per slice as well as per row, so they are taken over many batches at once.
 CHUNK_ROWS = 1 << 18
-CHUNK_BYTES = 32 << 20
+CHUNK_BYTES = 16 << 20  # under a full batch of wide rows, which is then a chunk as it is, with no copy
 FLUSH_BYTES = 192 << 20
 # Chunks are summarized on this many threads while the next is scored. Each one under way takes memory.
 _CHUNKS_AT_ONCE = 2

@@ -1,6 +1,7 @@
 """Makes the plan from the task, the models and the first rows, which is where nearly every mistake is caught."""
 
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -9,6 +10,7 @@ import numpy as np
 from ..config.config_pb2 import EvalConfig, MetricsSpec
 from ..data.column import Column
 from ..data.dataset import Dataset, open_dataset
+from ..data.options import CSV_FORMATS
 from ..errors import InputError, suggest
 from ..gate.planning import plan_gate
 from ..metrics.plan import MetricPlan
@@ -40,11 +42,18 @@ def open_examples(task: Task, examples: object) -> Dataset:
     """Opens the data, with the types settled of those columns whose values are names."""
     query_keys = [spec.query_key for spec in task.config.metrics_specs if spec.query_key]
     dataset = open_dataset(examples, task.config.input)
-    if dataset.format in ("csv", "tsv") and any(model.needs.lines for model in Wirer(task, dataset).models.values()):
-        task.config.input.format = "text"  # the model parses each line itself
-        dataset = open_dataset(examples, task.config.input)
     searched = task.config.discovery.features or dataset.feature_types if task.config.HasField("discovery") else ()
-    return dataset.settle([*task.slice_features, *query_keys, *searched])
+    names = [*task.slice_features, *query_keys, *searched]
+    if not dataset.is_table:
+        return dataset.settle(names)
+    # Reading ahead takes seconds, and so does importing TensorFlow for a model.
+    with ThreadPoolExecutor(1, "graphgate-settle") as thread:
+        settled = thread.submit(dataset.settle, names)
+        models = Wirer(task, dataset).models.values()
+        if dataset.format not in CSV_FORMATS or not any(model.needs.lines for model in models):
+            return settled.result()
+    task.config.input.format = "text"  # the model parses each line itself
+    return open_examples(task, examples)
 
 
 def make_plan(task: Task, dataset: Dataset, workers: int) -> Plan:

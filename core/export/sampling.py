@@ -28,7 +28,7 @@ class ExampleFacts:
 
     @classmethod
     def of(cls, dataset: Dataset) -> "ExampleFacts":
-        is_table, are_tf_examples = dataset.parts[0].is_table, dataset.format == "tf_example"
+        is_table, are_tf_examples = dataset.is_table, dataset.format == "tf_example"
         return cls(dataset.description, dataset.feature_types, is_table, are_tf_examples, dataset.fingerprint())
 
 

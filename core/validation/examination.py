@@ -1,8 +1,10 @@
 """A candidate, loaded in sandboxes, and checked on batch after batch of examples."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -21,7 +23,7 @@ from .candidate import Candidate
 from .endpoint import Endpoint, SignatureEndpoint, endpoints_of
 from .examiner import Examiner
 from .feeders import CallFailedError, Feeder, feeder_for
-from .sandbox import ModelStoppedError
+from .sandbox import ModelStoppedError, Sandbox
 from .server import Graph, Server
 
 _THOROUGH_EVERY = 64  # calls
@@ -39,9 +41,8 @@ class Features:
 
     @classmethod
     def of(cls, dataset: Dataset) -> "Features":
-        is_table = dataset.parts[0].is_table
-        has_records = not is_table or dataset.decoder(ReadRequest(())).record_column is not None
-        return cls(dataset.description, tuple(dataset.feature_types), is_table, has_records)
+        has_records = not dataset.is_table or dataset.decoder(ReadRequest(())).record_column is not None
+        return cls(dataset.description, tuple(dataset.feature_types), dataset.is_table, has_records)
 
     def has(self, name: str) -> bool:
         return bool(find_column(name, self.names)) if self.is_table else name in self.names
@@ -58,9 +59,12 @@ class Examination:
         self.compared_graphs = False
         self._calls = 0
         with ExitStack() as owned:
-            self.server, self.endpoints = self._load(candidate.graph, owned)
-            # The eval graph, if it is not the model itself.
-            self.companion = self._load(candidate.eval_graph, owned)[1][-1] if candidate.eval_graph else None
+            graphs = list(filter(None, [candidate.graph, candidate.eval_graph]))
+            sandboxes = [owned.enter_context(candidate.sandbox("c_runtime")) for _ in graphs]
+            for sandbox in sandboxes:  # they start side by side, but must not slow the load, which is timed
+                sandbox.await_start()
+            (self.server, self.endpoints), *others = map(self._load, graphs, sandboxes)
+            self.companion = others[0][1][-1] if others else None  # the eval graph, if it is not the model itself
             self._owned = owned.pop_all()
 
     def __enter__(self) -> Self:
@@ -95,19 +99,29 @@ class Examination:
         for bad_row in batch.bad_rows:
             raise InputError(f"{bad_row.place}: {bad_row.problem}")
         size = self.candidate.settings.batch_size
-        for start in range(0, len(batch), size):
-            self.examine(batch.take(np.arange(start, min(start + size, len(batch)))))
+        with ThreadPoolExecutor(1, "graphgate-eval-graph") as thread:
+            for start in range(0, len(batch), size):
+                self.examine(batch.take(np.arange(start, min(start + size, len(batch)))), thread)
 
-    def examine(self, batch: Batch) -> dict[Endpoint, tuple[Batch, Answer]]:
-        """One call of each endpoint. Gives the rows that each took, and its answer."""
+    def examine(self, batch: Batch, thread: Executor | None = None) -> dict[Endpoint, tuple[Batch, Answer]]:
+        """One call of each endpoint. Gives the rows that each took, and its answer.
+
+        The eval graph has a process of its own, so given a thread it answers while the signatures do.
+        """
         thoroughly, self._calls = self._calls % _THOROUGH_EVERY == 0, self._calls + 1
         answered: dict[Endpoint, tuple[Batch, Answer]] = {}
         unfit: list[dict[int, str]] = []
-        for endpoint, feeder in list(self.feeders.items()):
-            problems: dict[int, str] = {}
+        faults: dict[Endpoint, dict[int, str]] = {endpoint: {} for endpoint in self.feeders}
+        calls: dict[Endpoint, Callable[[], tuple[Batch, Answer] | None]] = {
+            endpoint: partial(self._answer, feeder, batch, faults[endpoint])
+            for endpoint, feeder in self.feeders.items()
+        }
+        if thread and self.companion in calls:
+            calls[self.companion] = thread.submit(calls[self.companion]).result
+        for endpoint, problems in faults.items():
             try:
-                if taken := self._answer(feeder, batch, problems):
-                    self.examiner.judge(feeder, *taken, thoroughly)
+                if taken := calls[endpoint]():
+                    self.examiner.judge(self.feeders[endpoint], *taken, thoroughly)
                     answered[endpoint] = taken
             except CallFailedError as error:
                 self.notes.add(Code.CALL_FAILED, endpoint.place, str(error))
@@ -139,8 +153,8 @@ class Examination:
                 rows = np.delete(rows, error.rows)
         return None
 
-    def _load(self, graph: Graph, owned: ExitStack) -> tuple[Server, list[Endpoint]]:
-        server = owned.enter_context(Server(graph, self.candidate.limits, self.candidate.sandbox("c_runtime")))
+    def _load(self, graph: Graph, sandbox: Sandbox) -> tuple[Server, list[Endpoint]]:
+        server = Server(graph, self.candidate.limits, sandbox)
         try:
             return server, endpoints_of(server, self.notes)
         except ModelError as error:

@@ -177,7 +177,7 @@ def sort_entries(scores: Array, index: Array | None, groups: Array) -> tuple[Arr
     Entry i has the score `scores[index[i]]`. The scores are ranked once, however many groups each is in. A group and a
     rank then fit in one integer, and sorting integers is several times faster than finding their order.
     """
-    order = np.argsort(-scores)
+    order = _falling_order(scores)
     bits = max(len(scores) - 1, 1).bit_length()
     dtype = np.int32 if int(groups.max(initial=0)).bit_length() + bits < 32 else np.int64
     ranks = np.empty(len(scores), dtype)
@@ -187,6 +187,19 @@ def sort_entries(scores: Array, index: Array | None, groups: Array) -> tuple[Arr
     keys |= ranks if index is None else ranks.take(index)
     keys.sort()
     return order.take(keys & ((1 << bits) - 1)), keys >> bits
+
+
+def _falling_order(scores: Array) -> Array:
+    if scores.dtype != np.float32:
+        return np.argsort(-scores)
+    # A score and its position fit in one integer too. Bits order as the scores do, once a negative's are flipped.
+    bits = scores.view(np.int32)
+    keys: Array = (~(bits ^ (bits >> 31 & 0x7FFFFFFF))).astype(np.int64)
+    keys <<= 32
+    keys |= np.arange(len(scores))
+    keys.sort()
+    keys &= 0xFFFFFFFF
+    return keys
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 from graphgate.core.metrics.keys import MetricKey
 from graphgate.core.metrics.statistics import Statistics, tally
+from graphgate.core.metrics.statistics.tally import sort_entries
 
 ROWS = 120_000
 
@@ -81,3 +82,14 @@ def test_a_heavy_slice_does_not_drown_a_light_one():
     planned = plan(spec("AUC"), rows)
     [auc] = planned.compute(merged_in_turn(planned, rows, slices, 1)).scalars.values()
     assert auc.value[2] == pytest.approx(roc_auc_score(labels[1::2], scores[1::2]), abs=1e-9)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_entries_are_sorted_by_group_and_falling_score(dtype):
+    random = np.random.default_rng(0)
+    odd = [0.0, -0.0, np.inf, -np.inf, 1e-45, -1e-45, 1, 1]
+    scores = random.permutation(np.append(random.normal(size=500), odd * 3)).astype(dtype)
+    groups = random.integers(0, 3, len(scores))
+    order, sorted_groups = sort_entries(scores, None, groups)
+    assert sorted(order) == list(range(len(scores)))
+    assert list(zip(sorted_groups, -scores[order], strict=True)) == sorted(zip(groups, -scores, strict=True))

@@ -1,4 +1,5 @@
 import os
+import sys
 from dataclasses import replace
 
 import pandas as pd
@@ -72,3 +73,10 @@ def test_a_table_counts_by_content_and_what_cannot_be_hashed_is_never_reused(ste
     assert tables[0] == tables[1] != tables[2]
     for unknowable in (Exporter(object()), Exporter("graph.meta"), replace(step, model="my_keyed_metric:predict")):
         assert step_key(unknowable) != step_key(unknowable, "the next run")
+
+
+def test_a_package_that_is_found_twice_on_the_path_changes_nothing(step, monkeypatch):
+    before = step_key(step)
+    monkeypatch.setattr(sys, "path", sys.path * 2)
+    keys._software.cache_clear()
+    assert step_key(step) == before
