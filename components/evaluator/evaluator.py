@@ -44,17 +44,16 @@ class Evaluator:
         with Draft.begin(output, "Evaluation") as draft:
             task = self.task()
 
+            from ...core.data.splits import gather_small
             from ...core.evaluation.planning import make_plan, open_examples
 
             dataset = open_examples(task, self.examples)
             plan = make_plan(task, dataset, execution.workers)
-            splits = dataset.splits(execution.workers)
+            splits = gather_small(dataset.splits(execution.workers), execution.workers)
 
             from .transforms import EvaluateSplits
 
-            with watching(
-                draft.run, progress, sum(split.size_bytes for split in splits) if execution.in_process else 0
-            ):
+            with watching(draft.run, progress, dataset.size_bytes if execution.in_process else 0):
                 execution.run(EvaluateSplits(splits, plan, draft))
             return draft.outcome()
 

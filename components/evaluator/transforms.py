@@ -17,7 +17,7 @@ from apache_beam.transforms.window import GlobalWindows
 
 from ...core.artifacts import Artifact, Draft
 from ...core.data.batch import Batch
-from ...core.data.splits import Split
+from ...core.data.splits import Split, read_ahead
 from ...core.errors import InputError, ModelError
 from ...core.evaluation.accumulating import Accumulator
 from ...core.evaluation.concluding import conclude
@@ -34,17 +34,17 @@ _QUERIES = -1  # in place of a salt, in the address of a partition of queries
 
 
 class EvaluateSplits(beam.PTransform):
-    """The whole job over a dataset. A fault is left in the draft, for the launcher to raise."""
+    """The whole job over groups of splits. A fault is left in the draft, for the launcher to raise."""
 
-    def __init__(self, splits: Sequence[Split], plan: Plan, draft: Draft) -> None:
+    def __init__(self, splits: Sequence[Sequence[Split]], plan: Plan, draft: Draft) -> None:
         super().__init__("Evaluate")
         self._splits, self._plan, self._draft = splits, plan, draft
 
     def expand(self, pipeline: Any) -> Any:
         run = self._draft.run
 
-        def read(split: Split, plan: Plan) -> Iterator[Batch]:
-            return reporting(run, split.read(plan.decoder.request))
+        def read(splits: Sequence[Split], plan: Plan) -> Iterator[Batch]:
+            return reporting(run, read_ahead(splits, plan.decoder.request))
 
         splits = pipeline | Distribute(self._splits)
         return conclusion(

@@ -93,9 +93,13 @@ def read_cells(cells: pa.Array, decimal_mark: str, *, yes_and_no: bool = False) 
     digits = matches(text, r"^[+-]?\d+$")
     unsigned = pc.replace_substring_regex(text, r"^[+-]?0*(\d+)(\.0*)?$", r"\1")
     width = pc.binary_length(unsigned).to_numpy()
-    in_range = pc.less_equal(unsigned, str(2**63 - 1)).to_numpy(zero_copy_only=False)
+    in_range = pc.less_equal(unsigned, pc.if_else(floats < 0, str(2**63), str(2**63 - 1))).to_numpy(
+        zero_copy_only=False
+    )
     exact = matches(unsigned, r"^\d+$") & ((width < 19) | ((width == 19) & in_range))
-    integers = pc.if_else(exact, unsigned, "0").cast(pa.int64()).to_numpy() * np.where(floats < 0, -1, 1)
+    integers = pc.if_else(exact, unsigned, "0").cast(pa.uint64()).to_numpy().view(np.int64) * np.where(
+        floats < 0, -1, 1
+    )
     code = digits & (~exact | matches(text, r"^0\d"))
     classes = np.select(
         [gap, ambiguous, code, digits, number],
@@ -105,8 +109,15 @@ def read_cells(cells: pa.Array, decimal_mark: str, *, yes_and_no: bool = False) 
     return Cells(classes, floats, integers, exact).take(encoded.indices.to_numpy())
 
 
+def mostly_words(texts: Array) -> bool:
+    classes = read_cells(pa.array(texts, pa.binary()), ".", yes_and_no=True).classes
+    return 2 * int((classes == Cell.WORD).sum()) > int((classes != Cell.GAP).sum())
+
+
 def cast_plain(cells: pa.Array, number_type: pa.DataType, decimal_mark: str) -> pa.Array | None:
-    """The quick way, for cells that are all empty or plain numbers of this type."""
+    """The quick way, for cells that are all gaps or plain numbers of this type."""
+    if pc.any(pc.match_substring(cells, "N")).as_py() or pc.any(pc.match_substring(cells, "n")).as_py():
+        cells = pc.if_else(pc.is_in(pc.ascii_lower(_as_text(cells)), _GAPS), None, cells)  # each has an n, as in R's NA
     if pa.types.is_floating(number_type):
         if decimal_mark == "," and not pc.any(pc.match_substring(cells, ".")).as_py():
             cells = pc.replace_substring(cells, ",", ".")

@@ -48,7 +48,7 @@ def weigh(source: Source) -> Evidence:
         present = len(values) - values.null_count
         evidence += Evidence(gaps=values.null_count, lists=0 if lengths is None else int((lengths > 1).sum()))
         if kind == "bytes" and source.decimal_mark is not None:
-            evidence += _weigh_cells(read_cells(values.drop_null(), source.decimal_mark))
+            evidence += _weigh_text(values.drop_null().cast(pa.large_binary()), source.decimal_mark)
         elif kind == "float" and values.type == pa.float64():
             evidence += _weigh_floats(values.drop_null().to_numpy())
         elif kind == "float":
@@ -57,6 +57,20 @@ def weigh(source: Source) -> Evidence:
             evidence += _weigh_integers(values.drop_null().to_numpy())
         else:
             evidence += Evidence(codes=present) if kind == "digits" else Evidence(texts=present)
+    return evidence
+
+
+def _weigh_text(cells: pa.Array, decimal_mark: str) -> Evidence:
+    """Reading cells in all their spellings is slow, so plain fractions and plain integers are tried apart first."""
+    evidence, has_mark = Evidence(), pc.match_substring(cells, decimal_mark or ".")
+    for chosen, number_type, weigh_numbers in (
+        (cells.filter(has_mark), pa.float64(), _weigh_floats),
+        (cells.filter(pc.invert(has_mark)), pa.int64(), _weigh_integers),
+    ):
+        if (plain := cast_plain(chosen, number_type, decimal_mark)) is not None:
+            evidence += weigh_numbers(plain.drop_null().to_numpy()) + Evidence(gaps=plain.null_count)
+        elif len(chosen):
+            evidence += _weigh_cells(read_cells(chosen, decimal_mark))
     return evidence
 
 
@@ -73,7 +87,8 @@ def _weigh_cells(cells: Cells) -> Evidence:
 
 
 def _weigh_integers(integers: Array) -> Evidence:
-    return Evidence(integers=len(integers), long_integers=int((np.abs(integers) > EXACT_FLOATS).sum()))
+    long = (integers > EXACT_FLOATS) | (integers < -EXACT_FLOATS)  # the least int64 has no absolute value
+    return Evidence(integers=len(integers), long_integers=int(long.sum()))
 
 
 def _weigh_floats(floats: Array) -> Evidence:

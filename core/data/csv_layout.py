@@ -1,6 +1,7 @@
 """Finds a CSV file's delimiter, header and decimal mark."""
 
 import csv
+import functools
 import itertools
 from collections import Counter
 from dataclasses import dataclass
@@ -102,15 +103,16 @@ def _find_header(rows: list[list[str]]) -> int:
     wide = [index for index in filled if len(rows[index]) == width]
     used = set().union(*(filled[index] for index in wide)) - {0}  # pandas leaves its index unnamed
     named = [index for index in wide if filled[index] >= used]
-    if named and _is_words(rows[named[0]]):
+    if named and _is_words(*rows[named[0]]):
         return named[0]
     # The header lacks a name, or is not as wide as the rows: take the fullest row before the numbers start.
-    first_numbers = next((index for index in filled if not _is_words(rows[index])), len(rows))
+    first_numbers = next((index for index in filled if not _is_words(*rows[index])), len(rows))
     before = [index for index in filled if index < first_numbers]
     fullest = max(before, key=lambda index: len(filled[index]), default=None)
     return fullest if fullest is not None and 2 * len(filled[fullest]) > len(used) else (named or wide)[0]
 
 
-def _is_words(row: list[str]) -> bool:
+@functools.lru_cache(8)  # the shards of a table share their header
+def _is_words(*row: str) -> bool:
     classes = read_cells(pa.array([cell.encode("latin-1") for cell in row], pa.binary()), "").classes
     return bool(((classes == Cell.WORD) | (classes == Cell.GAP)).all())

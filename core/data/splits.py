@@ -1,6 +1,6 @@
 """A piece of a dataset for one worker to read."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -9,6 +9,9 @@ from .batch import Batch
 from .decoder import Decoder
 from .parts import Part
 from .request import ReadRequest
+
+_GATHERED_BYTES = 32 << 20
+_GROUPS_PER_WORKER = 8  # at least, so that a runner can still even out the work
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,11 +27,7 @@ class Split:
 
     def read(self, request: ReadRequest) -> Iterator[Batch]:
         """While the caller works on one batch, a thread reads the next. A batch may hold only bad rows."""
-        with closing(self.read_in_turn(request)) as batches, ThreadPoolExecutor(1, "graphgate-read") as thread:
-            pending = thread.submit(next, batches, None)
-            while (batch := pending.result()) is not None:
-                pending = thread.submit(next, batches, None)
-                yield batch
+        return read_ahead([self], request)
 
     def read_in_turn(self, request: ReadRequest) -> Generator[Batch, None, None]:
         """Reads nothing ahead."""
@@ -45,3 +44,31 @@ class Split:
         tables = decoder.for_tables()
         for rows in self.part.rows(tables.names, decoder.request):
             yield tables.decode(rows, self.part.origin), rows.progress
+
+
+def read_ahead(splits: Sequence[Split], request: ReadRequest) -> Iterator[Batch]:
+    """The batches of these splits in order, each read while the caller works on the one before."""
+
+    def in_turn() -> Generator[Batch, None, None]:
+        for split in splits:
+            yield from split.read_in_turn(request)
+
+    with closing(in_turn()) as batches, ThreadPoolExecutor(1, "graphgate-read") as thread:
+        pending = thread.submit(next, batches, None)
+        while (batch := pending.result()) is not None:
+            pending = thread.submit(next, batches, None)
+            yield batch
+
+
+def gather_small(splits: Sequence[Split], workers: int) -> list[list[Split]]:
+    """Puts neighbouring small files together, since a file of one batch has nothing of its own to read ahead."""
+    most = min(_GATHERED_BYTES, sum(split.size_bytes for split in splits) // (_GROUPS_PER_WORKER * workers))
+    groups: list[list[Split]] = []
+    room = 0
+    for split in splits:
+        if not groups or split.size_bytes > room:
+            groups.append([])
+            room = most
+        groups[-1].append(split)
+        room -= split.size_bytes
+    return groups

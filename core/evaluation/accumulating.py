@@ -21,6 +21,7 @@ from .summarizing import Summary, summarize
 # Statistics have a cost per slice as well as per row, so they are taken over many batches at once.
 CHUNK_ROWS = 1 << 18
 CHUNK_BYTES = 16 << 20  # under a full batch of wide rows, which is then a chunk as it is, with no copy
+REPLAY_BYTES = 48 << 20  # of records and fetched tensors, where a graph's own metrics need them again
 FLUSH_BYTES = 192 << 20
 # Chunks are summarized on this many threads while the next is scored. Each one under way takes memory.
 _CHUNKS_AT_ONCE = 2
@@ -34,7 +35,7 @@ class Accumulator:
         self._ledger = Ledger()
         self._merger = Merger()
         self._chunk: list[ScoredBatch] = []
-        self._chunk_rows = self._chunk_bytes = 0
+        self._chunk_rows = self._chunk_bytes = self._replay_bytes = 0
         self._threads = ThreadPoolExecutor(_CHUNKS_AT_ONCE, "graphgate-summarize")
         self._under_way: deque[Future[Summary]] = deque()
         self._slices_seen = np.zeros(0, np.uint64)
@@ -44,11 +45,10 @@ class Accumulator:
         try:
             for batch in () if self._ledger.fault else batches:
                 self._score(batch)
-                # A graph's own metrics need the tensors of the very run that scored the rows.
                 if (
                     self._chunk_rows >= CHUNK_ROWS
                     or self._chunk_bytes >= CHUNK_BYTES
-                    or self._plan.graph_metrics.sources
+                    or self._replay_bytes >= REPLAY_BYTES
                 ):
                     self._close_chunk()
                     yield from self._collect(leave=_CHUNKS_AT_ONCE)
@@ -83,14 +83,16 @@ class Accumulator:
             if (column := scored.scored.features[name]).row_splits is not None:
                 ledger.without_feature[name] += int(np.count_nonzero(column.lengths == 0))
         if not ledger.non_finite:  # else the model will be refused, and only the count matters
-            self._chunk.append(scored if plan.graph_metrics.sources else replace(scored, outputs={}))
+            replayed = {model: scored.outputs[model] for model in plan.graph_metrics.sources}
+            self._chunk.append(replace(scored, outputs=replayed))
+            self._replay_bytes += sum(output.replay.nbytes for output in replayed.values())
             self._chunk_rows += len(scored.positions)
             self._chunk_bytes += scored.scored.nbytes
 
     def _close_chunk(self) -> None:
         if self._chunk:
             self._under_way.append(self._threads.submit(summarize, self._plan, self._chunk))
-        self._chunk, self._chunk_rows, self._chunk_bytes = [], 0, 0
+        self._chunk, self._chunk_rows, self._chunk_bytes, self._replay_bytes = [], 0, 0, 0
 
     def _collect(self, leave: int) -> Iterator[tuple[int, QueryRows]]:
         """In the order of the rows, so that a run repeats to the last digit."""

@@ -1,6 +1,6 @@
 """The metrics that eval graphs carry, as part of an evaluation: their keys, states and differences."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -55,15 +55,18 @@ class GraphMetricPlan:
             ]
         return list(dict.fromkeys(notes))
 
-    def accumulate(self, batch: ScoredBatch, membership: Membership) -> dict[str, Array]:
+    def accumulate(self, batches: Sequence[ScoredBatch], membership: Membership) -> dict[str, Array]:
         """Each model's state for each slice. The last column is the slice's weight."""
         states = {}
         for model in self.sources:
-            weights = batch.graph_weights.get(model)
+            weights = (
+                np.concatenate([each.graph_weights[model] for each in batches]) if model in self.weighted else None
+            )
             total = np.bincount(
                 membership.slices, None if weights is None else weights[membership.rows], membership.count
             )
-            states[model] = np.column_stack([self._of(model).accumulate(batch.outputs[model], membership), total])
+            added = self._of(model).accumulate([each.outputs[model] for each in batches], membership)
+            states[model] = np.column_stack([added, total])
         return states
 
     def finish(self, states: Mapping[str, Array], rows: Array) -> MetricValues:

@@ -36,7 +36,7 @@ def summarize(plan: Plan, batches: Sequence[ScoredBatch]) -> Summary:
             baseline_loss = None if (baseline := baseline_name(plan.config)) is None else losses.get(baseline)
             search = plan.discovery.summarize(scored.features, losses[candidate], baseline_loss, weights)
     sizes = np.bincount(membership.slices, minlength=membership.count)
-    graph_states = plan.graph_metrics.accumulate(batches[0], membership)
+    graph_states = plan.graph_metrics.accumulate(batches, membership)
     return Partial(SliceStatistics(keys, sizes, metrics, graph_states), discovery=search), queries
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from ..config.config_pb2 import EvalConfig, MetricsSpec, ModelSpec
+from ..data.cells import mostly_words
 from ..data.dataset import Dataset
 from ..data.request import ReadRequest
 from ..errors import InputError, ModelError, suggest
@@ -30,6 +31,7 @@ class HeadWiring:
     label: Tap | None
     weight: Tap | None
     from_logits: bool
+    stores_text: bool = False  # the stored predictions are words, which a table must not take for faulty numbers
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,8 @@ class Wiring:
         for source in self.sources.values():
             needs |= open_model(source).needs
         needs |= Needs(columns=_in_data(self.taps()))
-        numbers = _in_data(tap for head in self.heads.values() for tap in (head.prediction, head.weight))
+        scores = [head.prediction for head in self.heads.values() if not head.stores_text]
+        numbers = _in_data([*scores, *(head.weight for head in self.heads.values())])
         return replace(needs.read_request(), number_columns=numbers)
 
 
@@ -119,12 +122,18 @@ class Wirer:
         )
 
     def _head(self, spec: ModelSpec, output: str, counts_only: bool, place: str) -> HeadWiring:
-        return HeadWiring(
-            self._prediction(spec, output, counts_only, place),
-            self._label(spec, output, place),
-            self._weight(spec, output, place),
-            spec.from_logits,
-        )
+        prediction, label = self._prediction(spec, output, counts_only, place), self._label(spec, output, place)
+        weight = self._weight(spec, output, place)
+        return HeadWiring(prediction, label, weight, spec.from_logits, self._stores_text(prediction, label))
+
+    def _stores_text(self, prediction: Tap | None, label: Tap | None) -> bool:
+        """Words may be answers, or scores spelt as `12%`. They are answers if some are labels, or are to be matched."""
+        names, types = _in_data([prediction, label]), self._dataset.feature_types
+        if not self._dataset.is_table or len(names) < 2 or any(types[name].kind != "bytes" for name in names):
+            return False
+        predicted, labels = (column.decoded() for column in self._dataset.sample(ReadRequest(names)).columns.values())
+        listed = {metric.class_name for spec in self._config.metrics_specs for metric in spec.metrics}
+        return mostly_words(predicted) and bool(listed & {"Accuracy", "ExactMatch"} or set(predicted) & set(labels))
 
     def _weight(self, spec: ModelSpec, output: str, place: str) -> Tap | None:
         key, key_place = _key(spec, "example_weight_key", output, place)

@@ -14,8 +14,9 @@ from ..graph.nodes import tensors_of
 from ..graph.parsers import find_parsing
 from .eval_function import EvalFunction
 from .feeding import record_needs, rows_per_call, take_records
-from .graph_metrics import Chunk, GraphMetrics, Replay
+from .graph_metrics import GraphMetrics
 from .model import Model, ModelOutput, Values
+from .replay import Chunk, Replay
 from .rows import as_column, join_rows, row_count
 from .splitting import Splitter
 from .tensors import assemble, to_rows
@@ -53,13 +54,14 @@ class EvalGraphModel(Model):
 
         chunks = [chunk for piece in self._splitter.run(np.arange(len(batch)), run_piece) for chunk in piece]
         chunks = [chunk for chunk in chunks if len(chunk.record_of_row)]
-        record_of_row = np.concatenate([np.empty(0, np.int64), *(chunk.record_of_row for chunk in chunks)])
+        replay = Replay(batch.records, chunks)
+        record_of_row = replay.record_of_row
         return ModelOutput(
             outputs=_gather(predicted, chunks, "prediction", skip_others=outputs is None),
             labels=_columns(_gather(layout.labels, chunks, "label")),
             features=_columns(_gather(sliced, chunks, "feature")),
             record_of_row=None if np.array_equal(record_of_row, np.arange(len(batch))) else record_of_row,
-            replay=Replay(batch.records, chunks),
+            replay=replay,
         )
 
     def _record_of_row(self, tensors: Mapping[str, Array], records: int) -> Array:

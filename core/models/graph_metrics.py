@@ -6,10 +6,9 @@ something that has no row axis and cannot be recomputed from those, each slice's
 """
 
 import threading
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -24,6 +23,7 @@ from ..slicing.membership import Membership
 from .eval_function import EvalFunction
 from .metric_variables import MetricVariables
 from .model import ModelOutput
+from .replay import Chunk, Parts, Replay, SparseRows
 from .splitting import Splitter
 
 # If the input of such an op has as many rows as its output, they are the same. This finds the logits behind a score.
@@ -31,20 +31,6 @@ _ROW_PRESERVING = frozenset(
     {"Identity", "StopGradient", "Cast", "Reshape", "Squeeze", "ExpandDims"}
     | {"Sigmoid", "Softmax", "LogSoftmax", "Softplus", "Tanh", "Relu", "Exp"}
 )
-
-
-@dataclass(frozen=True)
-class Chunk:
-    """What one run of the graph gave."""
-
-    tensors: Mapping[str, Array]
-    record_of_row: Array
-
-
-@dataclass(frozen=True)
-class Replay:
-    records: Any
-    chunks: list[Chunk]
 
 
 class GraphMetrics:
@@ -76,9 +62,9 @@ class GraphMetrics:
             ranks = {name: value.ndim for name, value in self._values(np.zeros(self._variables.width)).items()}
         return tuple(name for name, rank in ranks.items() if rank)
 
-    def accumulate(self, output: ModelOutput, membership: Membership) -> Array:
-        """What the rows of one `run` add to the state of each slice, as `[slices, state width]`."""
-        replay: Replay = output.replay
+    def accumulate(self, outputs: Sequence[ModelOutput], membership: Membership) -> Array:
+        """What the rows of these runs add to the state of each slice, as `[slices, state width]`."""
+        replay = Replay.concatenate([output.replay for output in outputs])
         if not self._variables.width or not len(membership.rows):
             return np.zeros((membership.count, self._variables.width))
         with self._lock:
@@ -88,7 +74,7 @@ class GraphMetrics:
                 except RunError:  # some op insists on the shapes of a whole batch
                     self._can_replay = False
             try:
-                return self._feed_records(replay, membership)
+                return self._feed_records(replay, membership, max(len(output.replay.records) for output in outputs))
             except RunError as error:
                 raise ModelError(
                     f"the metrics inside the eval graph fail: {error}. To evaluate without them, set "
@@ -102,12 +88,12 @@ class GraphMetrics:
 
     def batch_dependent(self, output: ModelOutput) -> tuple[str, ...]:
         """The metrics whose value on these rows changes when they come in two batches, such as a mean batch loss."""
-        record_of_row = np.concatenate([np.empty(0, np.int64), *(c.record_of_row for c in output.replay.chunks)])
+        record_of_row = output.replay.record_of_row
         rows = np.arange(len(record_of_row))
         if not len(rows):
             return ()
         halves = 1 + (record_of_row > np.median(record_of_row))
-        states = self.accumulate(output, Membership(np.tile(rows, 2), np.concatenate([rows * 0, halves]), 3))
+        states = self.accumulate([output], Membership(np.tile(rows, 2), np.concatenate([rows * 0, halves]), 3))
         values = self.finish(np.stack([states[0], states[1] + states[2]]))
         return tuple(name for name, (a, b) in values.items() if not np.allclose(a, b, 1e-3, 1e-6, equal_nan=True))
 
@@ -120,10 +106,10 @@ class GraphMetrics:
             fetched = self._function.session.run([self._value(name) for name in self.names], {})
         return {name: fetched[self._value(name)] for name in self.names}
 
-    def _tensors_with_rows(self) -> list[tuple[str, ...]]:
-        """The tensors that the format promises a row axis: one name if dense, three if sparse."""
+    def _tensors_with_rows(self) -> list[Parts]:
+        """The tensors that the format promises a row axis."""
         layout, session = self._layout, self._function.session
-        found: dict[tuple[str, ...], None] = {}
+        found: dict[Parts, None] = {}
         for info in (*layout.predictions.values(), *layout.labels.values(), *layout.features.values()):
             if info.HasField("coo_sparse"):
                 found[tuple(component_names(info))] = None
@@ -140,30 +126,41 @@ class GraphMetrics:
         rows = len(chunk.record_of_row)
         if self._reads_records and not (np.diff(chunk.record_of_row) > 0).all():
             return False
-        shapes = (chunk.tensors[names[2]] if names[1:] else chunk.tensors[names[0]].shape for names in self._fed)
-        return all(tuple(shape[:1]) == (rows,) for shape in shapes)
+        return all(chunk.shape(names)[:1] == (rows,) for names in self._fed)
 
     def _feed_rows(self, replay: Replay, membership: Membership) -> Array:
+        """A call costs as much as a thousand rows do, so a slice's rows from many runs share one."""
         states = np.zeros((membership.count, self._variables.width))
-        starts = splits_of(np.array([len(chunk.record_of_row) for chunk in replay.chunks]))
-        chunk_of_pair = np.searchsorted(starts, membership.rows, side="right") - 1
+        sizes = np.array([len(chunk.record_of_row) for chunk in replay.chunks])
         self._variables.clear()
-        for index, pairs in groups_of(chunk_of_pair):
-            chunk = replay.chunks[index]
-            sparse = [_SparseRows(names, chunk.tensors) for names in self._fed if names[1:]]
+        for alike in self._alike(replay.chunks):
+            chunk = Chunk.concatenate([replay.chunks[index] for index in alike], self._fed)
+            sparse = [SparseRows(names, chunk.tensors) for names in self._fed if names[1:]]
+            place = np.full(sizes.sum(), -1)  # of each of the replay's rows, in the joined chunk
+            place[expand_runs(splits_of(sizes)[alike], sizes[alike])] = np.arange(len(chunk.record_of_row))
+            pairs = np.flatnonzero(place[membership.rows] >= 0)
+            step = sizes[alike].max()  # as many rows as the graph is known to take at once
             for slice_id, members in groups_of(membership.slices[pairs]):
-                rows = np.sort(membership.rows[pairs[members]]) - starts[index]
-                feeds = {names[0]: chunk.tensors[names[0]][rows] for names in self._fed if not names[1:]}
-                for tensor in sparse:
-                    feeds.update(tensor.take(rows))
-                if self._reads_records:
-                    feeds[self._layout.records] = tf.gather(replay.records, chunk.record_of_row[rows])
-                states[slice_id] += self._variables.update(feeds)
+                for rows in _pieces(np.sort(place[membership.rows[pairs[members]]]), step):
+                    feeds = {names[0]: chunk.tensors[names[0]][rows] for names in self._fed if not names[1:]}
+                    for tensor in sparse:
+                        feeds.update(tensor.take(rows))
+                    if self._reads_records:
+                        feeds[self._layout.records] = tf.gather(replay.records, chunk.record_of_row[rows])
+                    states[slice_id] += self._variables.update(feeds)
         return states
 
-    def _feed_records(self, replay: Replay, membership: Membership) -> Array:
+    def _alike(self, chunks: Sequence[Chunk]) -> list[list[int]]:
+        """The positions of the chunks that can be joined. Padding one to another's width could change a metric."""
+        by_shapes = defaultdict(list)
+        for index, chunk in enumerate(chunks):
+            by_shapes[chunk.row_shapes(self._fed)].append(index)
+        return list(by_shapes.values())
+
+    def _feed_records(self, replay: Replay, membership: Membership, most: int) -> Array:
+        """`most` is how many records the graph was given at once."""
         states = np.zeros((membership.count, self._variables.width))
-        record_of_row = np.concatenate([chunk.record_of_row for chunk in replay.chunks])
+        record_of_row = replay.record_of_row
         rows_of_record = np.bincount(record_of_row)
         self._variables.clear()
         for slice_id, members in groups_of(membership.slices):
@@ -174,26 +171,11 @@ class GraphMetrics:
                     "record fall in different slices; slice on features that a record's rows share, or set "
                     "options.include_default_metrics to false"
                 )
-            step = self._splitter.limit or len(records)
-            for start in range(0, len(records), step):
-                self._function.chunks(tf.gather(replay.records, records[start : start + step]), self._state.updates)
+            for piece in _pieces(records, min(self._splitter.limit or most, most)):
+                self._function.chunks(tf.gather(replay.records, piece), self._state.updates)
                 states[slice_id] += self._variables.drain()
         return states
 
 
-class _SparseRows:
-    """Takes rows of a fetched sparse tensor."""
-
-    def __init__(self, names: tuple[str, ...], tensors: Mapping[str, Array]) -> None:
-        self._names = names
-        self._indices, self._values, self._shape = (tensors[name] for name in names)
-        self._order = np.argsort(self._indices[:, 0], kind="stable")
-        self._lengths = np.bincount(self._indices[:, 0], minlength=self._shape[0])
-        self._starts = splits_of(self._lengths)
-
-    def take(self, rows: Array) -> dict[str, Array]:
-        entries = self._order[expand_runs(self._starts[rows], self._lengths[rows])]
-        indices, shape = self._indices[entries], self._shape.copy()
-        indices[:, 0] = np.repeat(np.arange(len(rows)), self._lengths[rows])
-        shape[0] = len(rows)
-        return dict(zip(self._names, (indices, self._values[entries], shape), strict=True))
+def _pieces(rows: Array, size: int) -> Iterator[Array]:
+    return (rows[start : start + size] for start in range(0, len(rows), size))

@@ -4,6 +4,7 @@ import bz2
 import gzip
 import lzma
 import zlib
+from functools import partial
 from pathlib import Path
 
 import apache_beam as beam
@@ -18,6 +19,7 @@ from known_cases import BINARY, by_slice, config
 from serving_models import save_function
 
 from graphgate.components import Evaluate, evaluate, load_evaluation
+from graphgate.core.errors import InputError
 
 COLUMNS = BINARY | {
     "zip": ["02134", "10001"] * 4,
@@ -164,6 +166,25 @@ def test_a_schema_declares_what_the_cells_do_not_show(tmp_path, out):
     declared = config(f'input {{ schema: "{tmp_path / "schema.pbtxt"}" }}', ["ExampleCount"])
     result = evaluate(tmp_path / "data.csv", out, prediction="p", slices=["version"], config=declared)
     assert by_slice(result, "example_count") == {"Overall": 8, "version=1.1": 4, "version=1.10": 4}
+
+
+@pytest.mark.parametrize("name", ["data.csv", "data.parquet", "data.jsonl"])
+def test_stored_predictions_may_be_words(tmp_path, out, name):
+    frame = pd.DataFrame({"label": ["cat", "dog", "owl", "cat"], "answer": ["cat", "dog", "dog", "cat"]})
+    writers = {
+        ".csv": frame.to_csv,
+        ".parquet": frame.to_parquet,
+        ".jsonl": partial(frame.to_json, orient="records", lines=True),
+    }
+    writers[Path(name).suffix](tmp_path / name)
+    result = evaluate(tmp_path / name, out, prediction="answer", label="label", config=config(metrics=["ExactMatch"]))
+    assert by_slice(result, "exact_match") == {"Overall": 0.75}
+
+
+def test_scores_with_a_unit_are_not_taken_for_words(tmp_path, out):
+    (tmp_path / "data.csv").write_text("label,p\ncat,12%\ndog,80%\n")
+    with pytest.raises(InputError, match="12%"):
+        evaluate(tmp_path / "data.csv", out, prediction="p", label="label", config=config(metrics=["AUC"]))
 
 
 def split_line(lines):

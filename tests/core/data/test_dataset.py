@@ -13,6 +13,7 @@ from tensorflow_metadata.proto.v0 import schema_pb2
 
 from graphgate.core.config.input_pb2 import InputOptions
 from graphgate.core.data.dataset import ReadRequest, open_dataset
+from graphgate.core.data.splits import gather_small, read_ahead
 from graphgate.core.errors import InputError
 
 X = ReadRequest(("x",))
@@ -194,3 +195,16 @@ def test_tfxio(tmp_path):
     assert read_columns(raw, ["record"]) == {"record": [b"a"]}
     with pytest.raises(InputError, match=r"BeamSource\(\)"):
         open_dataset(tfxio.TFExampleBeamRecord("inmem", **telemetry))
+
+
+def test_small_files_are_read_in_groups_that_keep_their_order(tmp_path):
+    splits = open_dataset(write_example_shards(tmp_path, {"x": range(120)}, 40)).splits(2)
+    groups = gather_small(splits, 2)
+    assert 16 <= len(groups) < len(splits)
+    batches = [batch for group in groups for batch in read_ahead(group, X)]
+    expected = [batch for split in splits for batch in split.read(X)]
+    assert [batch.columns["x"].values.tolist() for batch in batches] == [
+        batch.columns["x"].values.tolist() for batch in expected
+    ]
+    assert sum(map(len, batches)) == 120
+    assert gather_small(splits[:3], 2) == [[split] for split in splits[:3]]

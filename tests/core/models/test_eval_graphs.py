@@ -33,7 +33,7 @@ def in_slices(*masks):
 
 
 def own_metrics(model, batch, *masks):
-    return model.graph_metrics.finish(model.graph_metrics.accumulate(model.run(batch), in_slices(*masks)))
+    return model.graph_metrics.finish(model.graph_metrics.accumulate([model.run(batch)], in_slices(*masks)))
 
 
 def assert_classifier_metrics(values, *masks):
@@ -63,7 +63,7 @@ def test_every_generation_gives_rows_and_metrics_that_merge(tmp_path, generation
 
     masks, metrics = np.array([np.ones(60, bool), NORTH, ~NORTH]), model.graph_metrics
     parts = np.split(np.arange(60), [1, 25])
-    merged = sum(metrics.accumulate(model.run(BATCH.take(rows)), in_slices(*masks[:, rows])) for rows in parts)
+    merged = sum(metrics.accumulate([model.run(BATCH.take(rows))], in_slices(*masks[:, rows])) for rows in parts)
     assert_classifier_metrics(metrics.finish(merged), *masks)
     assert (metrics.vector_names, metrics.refused, metrics.batch_dependent(output)) == (("by_label",), {}, ())
 
@@ -117,6 +117,28 @@ def test_the_model_runs_again_only_for_metrics_that_need_its_insides(tmp_path, h
     assert model._function.session.run(["parsed:0"], {})["parsed:0"] == parsed
     if hidden:
         assert values["bytes"][1] == sum(map(len, BATCH.records.numpy()[NORTH]))
+
+
+@pytest.mark.parametrize("hidden", [False, True])
+def test_several_runs_feed_the_metrics_at_once(tmp_path, hidden):
+    def build(records):
+        def more(features, _):
+            tags = features["tags"]
+            per_row = tf.math.bincount(tf.cast(tags.indices[:, 0], tf.int32), minlength=tf.size(features["label"]))
+            positive = {
+                "tags": running_sum(tf.reduce_sum(per_row * tf.cast(tf.reshape(features["label"], [-1]), tf.int32)), 0)
+            }
+            return positive | ({"bytes": running_sum(tf.reduce_sum(tf.strings.length(records)), 0)} if hidden else {})
+
+        return classifier(records, more)
+
+    model = opened(write_eval_graph(tmp_path, build))
+    # The rows of the first runs have fewer tags, so their sparse tensors are narrower.
+    runs = [model.run(BATCH.take(rows)) for rows in np.split(np.arange(60), [1, 3, 25, 40])]
+    masks = np.ones(60, bool), NORTH, ~NORTH
+    values = model.graph_metrics.finish(model.graph_metrics.accumulate(runs, in_slices(*masks)))
+    assert_classifier_metrics(values, *masks)
+    assert values["tags"].tolist() == [(np.arange(60) % 4 * ROWS["label"])[mask].sum() for mask in masks]
 
 
 @pytest.mark.parametrize("generation", [2, 3])
@@ -189,7 +211,7 @@ def test_unusual_state_is_right_or_refused_by_name(tmp_path):
     metrics, output = model.graph_metrics, model.run(BATCH)
     assert sorted(metrics.refused) == ["largest", "text"]
     assert metrics.batch_dependent(output) == ("batch_maximum",)
-    values = metrics.finish(metrics.accumulate(output, in_slices(NORTH, ~NORTH)).sum(axis=0, keepdims=True))
+    values = metrics.finish(metrics.accumulate([output], in_slices(NORTH, ~NORTH)).sum(axis=0, keepdims=True))
     assert "largest" not in values
     assert values["from_ten"] == pytest.approx(10 + SCORES.sum(), rel=1e-5)
 
@@ -199,7 +221,7 @@ def test_an_integer_state_does_not_wrap_around(tmp_path):
         return {"large": running_sum(tf.size(scores) * 30_000_000, 0)}
 
     model = opened(write_eval_graph(tmp_path, lambda records: classifier(records, more)))
-    state = model.graph_metrics.accumulate(model.run(BATCH), in_slices(np.ones(60, bool)))
+    state = model.graph_metrics.accumulate([model.run(BATCH)], in_slices(np.ones(60, bool)))
     with pytest.raises(ModelError, match="is int32, too small for this data"):
         model.graph_metrics.finish(state * 2)
 
