@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..arrays import Array
+from ..arrow_buffers import content_of
 
 
 class Cell(IntEnum):
@@ -115,15 +116,16 @@ def mostly_words(texts: Array) -> bool:
 
 
 def cast_plain(cells: pa.Array, number_type: pa.DataType, decimal_mark: str) -> pa.Array | None:
-    """The quick way, for cells that are all gaps or plain numbers of this type."""
-    if pc.any(pc.match_substring(cells, "N")).as_py() or pc.any(pc.match_substring(cells, "n")).as_py():
-        cells = pc.if_else(pc.is_in(pc.ascii_lower(_as_text(cells)), _GAPS), None, cells)  # each has an n, as in R's NA
+    """The quick way, for cells of large binary that are all gaps or plain numbers of this type."""
+    content, splits = content_of(cells)  # one search of all the bytes costs far less than one in each cell
+    if ((content | 32) == ord("n")).any():  # every word for a gap has an n, in either case
+        cells = pc.if_else(pc.is_in(pc.ascii_lower(_as_text(cells)), _GAPS), None, cells)
     if pa.types.is_floating(number_type):
-        if decimal_mark == "," and not pc.any(pc.match_substring(cells, ".")).as_py():
+        if decimal_mark == "," and not (content == ord(".")).any():
             cells = pc.replace_substring(cells, ",", ".")
         elif decimal_mark != ".":
             return None
-    elif pc.any(pc.and_(pc.starts_with(cells, "0"), pc.greater(pc.binary_length(cells), 1))).as_py():
+    elif (content[splits[:-1][np.diff(splits) > 1]] == ord("0")).any():
         return None
     try:
         cells[:16].cast(number_type)  # failing is slow, so fail on a few
