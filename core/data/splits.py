@@ -62,13 +62,15 @@ def read_ahead(splits: Sequence[Split], request: ReadRequest) -> Iterator[Batch]
 
 def gather_small(splits: Sequence[Split], workers: int) -> list[list[Split]]:
     """Puts neighbouring small files together, since a file of one batch has nothing of its own to read ahead."""
-    most = min(_GATHERED_BYTES, sum(split.size_bytes for split in splits) // (_GROUPS_PER_WORKER * workers))
+    fewest_groups = _GROUPS_PER_WORKER * workers
+    most_bytes = min(_GATHERED_BYTES, sum(split.size_bytes for split in splits) // fewest_groups)
+    most_files = len(splits) // fewest_groups  # a file has a cost of its own, however small it is
     groups: list[list[Split]] = []
     room = 0
     for split in splits:
-        if not groups or split.size_bytes > room:
+        if not groups or split.size_bytes > room or len(groups[-1]) >= most_files:
             groups.append([])
-            room = most
+            room = most_bytes
         groups[-1].append(split)
         room -= split.size_bytes
     return groups

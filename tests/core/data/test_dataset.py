@@ -208,3 +208,5 @@ def test_small_files_are_read_in_groups_that_keep_their_order(tmp_path):
     ]
     assert sum(map(len, batches)) == 120
     assert gather_small(splits[:3], 2) == [[split] for split in splits[:3]]
+    large = open_dataset(write_examples(tmp_path / "large", {"x": range(20_000)})).splits(1)
+    assert max(map(len, gather_small([*splits, *large], 2))) == 2
